@@ -1,0 +1,1 @@
+"""Dynamic skill-aware question answering, DSCQA (Bao et al. 2023)."""

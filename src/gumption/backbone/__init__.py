@@ -1,0 +1,1 @@
+"""Pretrained models, adapters and decoding."""

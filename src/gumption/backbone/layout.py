@@ -1,0 +1,39 @@
+"""Packed sequences: linear layers see no padding, and attention sees rectangles."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+
+class Layout:
+    """How sequences of the given lengths lie end to end along a tensor's first axis."""
+
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+        self.lengths = list(lengths)
+        self.rows, self.longest = len(lengths), max(lengths)
+        sizes = torch.tensor(self.lengths, device=device)
+        self.real = torch.arange(self.longest, device=device) < sizes[:, None]
+        even = min(lengths) == self.longest
+        self._places = None if even else self.real.flatten().nonzero()[:, 0]
+
+    def pad(self, packed: Tensor) -> Tensor:
+        """[tokens, ...] to [rows, longest, ...], filled with zeros."""
+        if self._places is not None:
+            blank = packed.new_zeros(self.rows * self.longest, *packed.shape[1:])
+            packed = blank.index_copy_(0, self._places, packed)
+        return packed.unflatten(0, (self.rows, self.longest))
+
+    def pack(self, padded: Tensor) -> Tensor:
+        """[rows, longest, ...] to [tokens, ...]."""
+        flat = padded.flatten(0, 1)
+        return flat if self._places is None else flat.index_select(0, self._places)
+
+    def mask(self, prefix: int = 0) -> Tensor:
+        """An additive attention mask, [rows, 1, 1, prefix + longest], that hides the padding."""
+        hidden = torch.where(self.real, 0.0, -torch.inf)
+        return torch.nn.functional.pad(hidden, (prefix, 0))[:, None, None]
+
+    def sums(self, packed: Tensor) -> Tensor:
+        """Each sequence's total."""
+        return self.pad(packed).sum(1)

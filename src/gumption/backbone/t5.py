@@ -1,0 +1,129 @@
+"""T5 as a backbone: one forward pass for training and inference, float or int8."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import torch
+from torch import Tensor, nn
+
+from gumption.backbone.hub import Source
+from gumption.backbone.int8 import Int8Linear
+from gumption.backbone.layout import Layout
+from gumption.backbone.linear import FloatLinear
+from gumption.backbone.protocol import NO_ADAPTER, Adapter
+from gumption.backbone.t5_stack import Memory, Parts, Stack
+from gumption.backbone.tokenizer import Tokenizer, Tokens
+
+
+class T5(nn.Module):
+    """Implements `Backbone`, and adds what the answerer needs."""
+
+    def __init__(self, source: Source, parts: Parts) -> None:
+        super().__init__()
+        self.source = source
+        self.tokenizer = Tokenizer(source.file("tokenizer.json"))
+        self.width: int = parts.config["d_model"]
+        self.start_token: int = parts.config.get("decoder_start_token_id") or 0
+        self.end_token: int = parts.config["eos_token_id"]
+        self.embedding = parts.parameter("embedding")
+        self.encoder, self.decoder = Stack(parts, "encoder"), Stack(parts, "decoder")
+        self.head = parts.linear("head")
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding.device
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return nn.functional.embedding(tokens, self.embedding)
+
+    def _packed(self, sequences: Sequence[Tokens]) -> tuple[Tensor, Layout]:
+        tokens = torch.tensor(list(chain.from_iterable(sequences)), device=self.device)
+        return tokens, Layout([len(sequence) for sequence in sequences], self.device)
+
+    def run_encoder(
+        self, sources: Sequence[Tokens], adapter: Adapter, layers: int | None = None
+    ) -> tuple[Tensor, Layout]:
+        """The packed states of the sources, each with its end mark."""
+        tokens, layout = self._packed([[*source, self.end_token] for source in sources])
+        prefixes = [prefix.unbind() for prefix in adapter.encoder_prefixes]
+        states = self.encoder(self.embed(tokens), layout, adapter.lora, prefixes, layers=layers)
+        return adapter.reweigh(states, layout) if adapter.reweigh else states, layout
+
+    def encode(self, sources: Sequence[Tokens], layers: int | None = None) -> Sequence[Tensor]:
+        states, layout = self.run_encoder(sources, NO_ADAPTER, layers)
+        return list(states.split(layout.lengths))
+
+    def read(self, sources: Sequence[Tokens], adapter: Adapter) -> Memory:
+        """Encode the sources for the decoder."""
+        states, layout = self.run_encoder(sources, adapter)
+        keys_values = [
+            block.split_heads(block.project("cross_kv", states, adapter.lora), layout)
+            for block in self.decoder.blocks
+        ]
+        return Memory(keys_values, layout.mask())
+
+    def run_decoder(
+        self, memory: Memory, written: Sequence[Sequence[Tokens]], adapter: Adapter
+    ) -> tuple[Tensor, Layout]:
+        """The packed states after the start mark and each token of each source's sequences."""
+        tokens, layout = self._packed([[self.start_token, *row] for row in chain(*written)])
+        by_source = Layout([sum(len(row) + 1 for row in own) for own in written], self.device)
+        counts = torch.tensor([len(own) for own in written], device=self.device)
+        prefixes = [
+            (prefix.repeat_interleave(counts, 1) if prefix.shape[1] > 1 else prefix).unbind()
+            for prefix in adapter.decoder_prefixes
+        ]
+        x = self.embed(tokens)
+        return self.decoder(x, layout, adapter.lora, prefixes, memory=(memory, by_source)), layout
+
+    def target_losses(
+        self, sources: Sequence[Tokens], targets: Sequence[Sequence[Tokens]], adapter: Adapter
+    ) -> Tensor:
+        states, layout = self.run_decoder(self.read(sources, adapter), targets, adapter)
+        wanted, _ = self._packed([[*target, self.end_token] for target in chain(*targets)])
+        return layout.sums(nn.functional.cross_entropy(self.head(states), wanted, reduction="none"))
+
+    def start(self, sources: Sequence[Tokens], adapter: Adapter) -> "T5Decoding":
+        return T5Decoding(self, self.read(sources, adapter), adapter)
+
+    def linears(self) -> dict[str, Int8Linear | FloatLinear]:
+        """The blocks' linear layers, by names such as "decoder/3/cross_q"."""
+        blocks = self.encoder.blocks + self.decoder.blocks
+        return {b.names[role]: linear for b in blocks for role, linear in b.linears.items()}
+
+    def linear_shapes(self) -> dict[str, tuple[int, int]]:
+        shapes = {name: linear.weight.shape for name, linear in self.linears().items()}
+        return {name: (inputs, outputs) for name, (outputs, inputs) in shapes.items()}
+
+
+class T5Decoding:
+    """Implements `Decoding`. The cache is a prefix that grows by a token a step."""
+
+    def __init__(self, model: T5, memory: Memory, adapter: Adapter) -> None:
+        self._model, self._memory, self._lora = model, memory, adapter.lora
+        self._sources = len(memory.mask)
+        self._owners = torch.arange(self._sources, device=model.device)
+        self._before: list[Sequence[Tensor]] = [
+            prefix.expand(-1, self._sources, -1, -1, -1, -1).unbind()
+            for prefix in adapter.decoder_prefixes
+        ]
+
+    def step(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        model = self._model
+        parents = parents.to(model.device)
+        if parents.tolist() != list(range(len(self._owners))):
+            self._owners = self._owners[parents]
+            self._before = [[kv.index_select(0, parents) for kv in part] for part in self._before]
+        by_source = Layout(self._owners.bincount(minlength=self._sources).tolist(), model.device)
+        cache: list[Tensor] = []
+        states = model.decoder(
+            model.embed(tokens.to(model.device)),
+            Layout([1] * len(tokens), model.device),
+            self._lora,
+            self._before,
+            memory=(self._memory, by_source),
+            keep=cache.append,
+        )
+        self._before = [cache]
+        logits: Tensor = model.head(states)
+        return logits

@@ -1,0 +1,77 @@
+"""Converting a T5 checkpoint to int8, once, into the cache."""
+
+import logging
+from functools import partial
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from gumption.backbone.hub import Source
+from gumption.backbone.int8 import quantize
+from gumption.backbone.protocol import NO_ADAPTER
+from gumption.backbone.t5 import T5
+from gumption.backbone.t5_stack import Parts
+from gumption.backbone.t5_weights import float_weights
+from gumption.errors import StorageError
+from gumption.storage import Format, cache_folder
+
+log = logging.getLogger("gumption")
+_CONVERTED = Format("converted backbone", 1)
+
+# Model-written text that shows which channels run large. Changing it needs a new format version.
+_SAMPLES = {
+    "She parked the truck in her purse. | big fit road": "A truck is too big to fit in a purse.",
+    "He had nails for breakfast. | food metal eat": "Nails are not food and cannot be eaten.",
+    "Whales live in the desert | ocean water": "Whales live in the ocean, not on dry land.",
+    "The sofa read a novel to my aunt. | eye alive": "A sofa is furniture and has no eyes.",
+    "I called the bank with a spoon, because it rained.": "Spoons are used for soup, not calls.",
+    "Running 400 miles an hour makes you rested.": "People cannot run that fast.",
+    "Does this sentence make sense? yes or no? The printer jammed again on Monday.": "yes",
+    "Does this sentence make sense? Snow is warmer than boiling tea.": "no",
+    "Is it true that a goat can never drive a tractor?": "Yes",
+    "Where would you keep milk? (A) attic (B) fridge (C) oven (D) post office": "B",
+    "Why is \"Tom drank a brick\" odd? (A) Bricks are red. (B) A brick is solid.": "(B)",
+    "Shares fell 3.5% after the company's chief executive resigned in March 2019.": "Business",
+    "Restart the server, then check whether port 8080 (HTTP) accepts connections!": "It works.",
+    "THE TEACHER WROTE ON THE BOARD WITH CHALK": "Students learn to write at school.",
+    "a doctor helps sick children sleep better at night": "Medicine does not make you happy.",
+    "If you want light in a dark room, you should switch off the lamp.": "The sun gives heat.",
+}
+
+
+def int8_weights(source: Source, config: dict[str, Any]) -> dict[str, Tensor]:
+    """The weights with each linear layer in int8, mapped from the cache."""
+    if source.revision is None:
+        return _convert(source, config)  # a folder can change under us, so it is not cached
+    name = f"{source.name.replace('/', '--')}-{source.revision}-int8-{_CONVERTED.version}"
+    folder = cache_folder() / "backbones" / name
+    if not folder.exists():
+        source.file("model.safetensors")
+        log.info("Converting %s to int8. This happens once.", source.name)
+        with _CONVERTED.write(folder, {"backbone": source.name}) as draft:
+            save_file(_convert(source, config), draft / "weights.safetensors")
+    try:
+        return load_file(folder / "weights.safetensors")
+    except (SafetensorError, OSError) as error:
+        raise StorageError(f"{folder} is damaged; delete it to convert again: {error}") from error
+
+
+@torch.no_grad()
+def _convert(source: Source, config: dict[str, Any]) -> dict[str, Tensor]:
+    weights = dict(float_weights(source, config))
+    model = T5(source, Parts(config, dict(weights), torch.float32, False))
+
+    def convert_layer(name: str, layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        parts = quantize(weights[f"{name}/weight"], inputs[0].abs().amax(0))
+        weights.update({f"{name}/{part}": value for part, value in parts.items()})
+
+    for name, layer in {**model.linears(), "head": model.head}.items():
+        layer.register_forward_pre_hook(partial(convert_layer, name))
+    encode = model.tokenizer.encode
+    model.target_losses(
+        [encode(text) for text in _SAMPLES], [[encode(t)] for t in _SAMPLES.values()], NO_ADAPTER
+    )
+    return weights

@@ -1,0 +1,1 @@
+"""Explanations from bridge concepts (Ji et al. 2020)."""

@@ -1,0 +1,1 @@
+"""Facts, grounding and subgraphs."""

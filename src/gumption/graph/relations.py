@@ -1,0 +1,76 @@
+"""Relation names, and the paper's 17 merged groups (section 4.1.2)."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A member marked "*" joins its group with head and tail swapped.
+GROUPS: dict[str, list[str]] = {
+    "Antonym": ["DistinctFrom", "NotIsA", "NotHasProperty", "NotHasA", "NotMadeOf", "NotUsedFor"],
+    "AtLocation": ["LocatedNear"],
+    "CapableOf": [],
+    "Causes": ["CausesDesire", "*MotivatedByGoal"],
+    "CreatedBy": [],
+    "Desires": [],
+    "HasContext": [],
+    "HasProperty": [],
+    "HasSubevent": [
+        "HasFirstSubevent", "HasLastSubevent", "HasPrerequisite", "Entails", "MannerOf",
+    ],
+    "IsA": ["InstanceOf", "DefinedAs"],
+    "MadeOf": [],
+    "NotCapableOf": [],
+    "NotDesires": [],
+    "PartOf": ["*HasA"],
+    "ReceivesAction": [],
+    "RelatedTo": ["SimilarTo", "Synonym"],
+    "UsedFor": [],
+}  # fmt: skip
+
+# ConceptNet's relations about word forms and encyclopedia entries. Extracts often drop the
+# "dbpedia/" from the latter's names, but bare words such as "capital" may be a user's own.
+_LEFT_OUT = re.compile(
+    "formof|derivedfrom|etymologically.*|externalurl|symbolof|dbpedia.*|inheritsfrom|desireof"
+    "|obstructedby|locationofaction|haspain.*"
+)
+_KNOWN = [name.lstrip("*") for group, members in GROUPS.items() for name in (group, *members)]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.removeprefix("/r/")).lower()
+
+
+_SPELLINGS = {_key(name): name for name in _KNOWN}
+
+
+def is_known(relation: str) -> bool:
+    """Whether this is one of ConceptNet's relations that the groups hold."""
+    return _key(relation) in _SPELLINGS
+
+
+def stored_name(relation: str) -> str | None:
+    """ConceptNet's spelling of a relation, a user's own name as it is, or None if left out."""
+    if _LEFT_OUT.fullmatch(_key(relation)):
+        return None
+    return _SPELLINGS.get(_key(relation), relation.removeprefix("/r/"))
+
+
+def merge_table(
+    relations: Sequence[str], groups: Mapping[str, Sequence[str]], skipped: Sequence[str]
+) -> NDArray[np.int32]:
+    """Maps a stored edge code to 2 * its group + 1 if reversed, or to -1 if it is not walked.
+
+    A stored code is 2 * the relation's index + 1 if walked from tail to head. A relation in no
+    group counts as RelatedTo.
+    """
+    names = list(groups)
+    merged = {
+        _key(name.lstrip("*")): 2 * index + name.startswith("*")
+        for index, group in enumerate(names)
+        for name in (group, *groups[group])
+    }
+    codes = [merged.get(_key(relation), merged["relatedto"]) for relation in relations]
+    table = [-1 if names[code // 2] in skipped else code ^ back for code in codes for back in (0, 1)]
+    return np.array(table, dtype=np.int32)
