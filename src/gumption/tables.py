@@ -13,6 +13,8 @@ from typing import IO, cast
 
 from gumption.errors import InputError
 
+TITLE_ROWS = 20  # how far down a header is looked for
+
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:

@@ -37,3 +37,13 @@ class Layout:
     def sums(self, packed: Tensor) -> Tensor:
         """Each sequence's total."""
         return self.pad(packed).sum(1)
+
+
+def batches_by_length(lengths: Sequence[int], rows: int, tokens: int) -> list[list[int]]:
+    """Indices in batches of like length, each within `rows` and, once padded, `tokens`."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if not batches or len(batches[-1]) >= min(rows, tokens // max(1, lengths[index])):
+            batches.append([])
+        batches[-1].append(index)
+    return batches

@@ -1,20 +1,19 @@
 """Loading a backbone in the precision that suits the device."""
 
 from functools import cache
-from typing import Literal
 
 import torch
 
 from gumption.backbone.hub import Source
 from gumption.backbone.int8 import int8_is_exact
 from gumption.backbone.protocol import Backbone
+from gumption.backbone.recipe import Precision
 from gumption.backbone.t5 import T5
 from gumption.backbone.t5_int8 import int8_weights
 from gumption.backbone.t5_stack import Parts
 from gumption.backbone.t5_weights import float_weights
 from gumption.errors import InputError
 
-Precision = Literal["auto", "int8", "bfloat16", "float32"]
 
 
 def find_device(name: str) -> torch.device:

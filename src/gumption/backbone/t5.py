@@ -76,6 +76,22 @@ class T5(nn.Module):
         x = self.embed(tokens)
         return self.decoder(x, layout, adapter.lora, prefixes, memory=(memory, by_source)), layout
 
+    def keys_and_values(self, prompt: Tokens) -> tuple[Tensor, Tensor]:
+        """What self-attention reads of a prompt, [tokens, layers, 2, heads, head size].
+
+        The first is the encoder's. The second repeats the decoder's start mark, which as a prefix
+        leaves the first step of decoding as it was.
+        """
+        encoder: list[Tensor] = []
+        decoder: list[Tensor] = []
+        tokens, layout = self._packed([[*prompt, self.end_token]])
+        self.encoder(self.embed(tokens), layout, {}, keep=encoder.append)
+        tokens, layout = self._packed([[self.start_token]])
+        memory = self.read([prompt], NO_ADAPTER), layout
+        self.decoder(self.embed(tokens), layout, {}, memory=memory, keep=decoder.append)
+        read, started = (torch.cat(kept).permute(3, 0, 1, 2, 4) for kept in (encoder, decoder))
+        return read[:-1], started.expand(len(prompt), -1, -1, -1, -1)
+
     def target_losses(
         self, sources: Sequence[Tokens], targets: Sequence[Sequence[Tokens]], adapter: Adapter
     ) -> Tensor:

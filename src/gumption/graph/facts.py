@@ -10,11 +10,11 @@ import polars as pl
 
 from gumption.errors import InputError
 from gumption.graph.relations import is_known, stored_name
-from gumption.tables import column_key, open_bytes, read_cells
+from gumption.tables import TITLE_ROWS, column_key, open_bytes, read_cells
 
 _SCHEMA = {"relation": pl.String, "head": pl.String, "tail": pl.String, "weight": pl.Float32}
 _BLOCK = 1 << 25
-_TITLE_ROWS = 20
+
 
 
 def read_facts(path: Path) -> pl.DataFrame:
@@ -60,7 +60,7 @@ def _dump_blocks(path: Path) -> Iterator[pl.DataFrame]:
 
 def _table_rows(path: Path) -> Iterator[tuple[str, str, str, float | None]]:
     rows = read_cells(path, least_columns=3)
-    top = list(islice(rows, _TITLE_ROWS))
+    top = list(islice(rows, TITLE_ROWS))
     places: list[int | None] = [0, 1, 2, 3]
     for index, (_, cells) in enumerate(top):
         keys = [column_key(cell) for cell in cells]

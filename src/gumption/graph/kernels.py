@@ -128,3 +128,16 @@ def mean_path_scores(heads: Array, tails: Array, scores: Array, distances: Array
         totals[tail] += totals[head] + paths[head] * scores[edge]
     means: Array = totals / np.maximum(paths * distances, 1)
     return means
+
+
+@njit(cache=True, nogil=True)
+def best_arrivals(
+    heads: Array, tails: Array, scores: Array, members: int
+) -> tuple[Array, Array]:
+    """Each member's highest sum of scores along a path, and that path's last edge (-1 if none)."""
+    totals, last = np.zeros(members), np.full(members, -1)
+    for edge in range(len(heads)):
+        total, tail = totals[heads[edge]] + scores[edge], tails[edge]
+        if last[tail] < 0 or total > totals[tail]:
+            totals[tail], last[tail] = total, edge
+    return totals, last

@@ -1,0 +1,61 @@
+"""The one decoding loop: beam search, which with one beam is greedy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from gumption.backbone.protocol import Adapter, Backbone
+from gumption.backbone.tokenizer import Tokens
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """Generated tokens, without the end mark. `ended` is false if the length limit stopped it."""
+
+    tokens: Tokens
+    log_probability: float
+    ended: bool = False
+
+    @property
+    def score(self) -> float:
+        """The mean log-probability of a token."""
+        return self.log_probability / (len(self.tokens) + self.ended)
+
+
+@torch.no_grad()
+def beam_search(
+    backbone: Backbone, sources: Sequence[Tokens], adapter: Adapter, beams: int, max_tokens: int
+) -> list[list[Hypothesis]]:
+    """Each source's hypotheses, best first. A beam that ends is dropped, not replaced."""
+    decoding = backbone.start(sources, adapter)
+    done: list[list[Hypothesis]] = [[] for _ in sources]
+    live = [(source, Hypothesis([], 0.0)) for source in range(len(sources))]
+    parents, tokens = list(range(len(sources))), [backbone.start_token] * len(sources)
+    for step in range(max_tokens):
+        logits = decoding.step(torch.tensor(parents), torch.tensor(tokens))
+        log_probabilities = logits.log_softmax(1)
+        if step == 0:
+            log_probabilities[:, backbone.end_token] = -torch.inf
+        gains, options = (part.tolist() for part in log_probabilities.topk(beams))
+        candidates: dict[int, list[tuple[float, int, int]]] = {}
+        for row, (source, so_far) in enumerate(live):
+            for gain, token in zip(gains[row], options[row], strict=True):
+                candidates.setdefault(source, []).append(
+                    (so_far.log_probability + gain, row, token)
+                )
+        previous, live, parents, tokens = live, [], [], []
+        for source, own in candidates.items():
+            for total, row, token in sorted(own, reverse=True)[: beams - len(done[source])]:
+                written = previous[row][1].tokens
+                if token == backbone.end_token:
+                    done[source].append(Hypothesis(written, total, ended=True))
+                else:
+                    live.append((source, Hypothesis([*written, token], total)))
+                    parents.append(row)
+                    tokens.append(token)
+        if not live:
+            break
+    for source, cut_off in live:
+        done[source].append(cut_off)
+    return [sorted(own, key=lambda each: (each.ended, each.score), reverse=True) for own in done]

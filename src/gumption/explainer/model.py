@@ -1,0 +1,142 @@
+"""The explainer: extract bridge concepts, then generate from them (section 3.6)."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from gumption.backbone.decoding import Hypothesis, beam_search
+from gumption.backbone.hub import Source
+from gumption.backbone.layout import batches_by_length
+from gumption.backbone.linear import Lora
+from gumption.backbone.model import Model
+from gumption.backbone.protocol import Adapter
+from gumption.backbone.tokenizer import Tokens
+from gumption.data.text import tidy
+from gumption.errors import InputError
+from gumption.explainer.extractor import Extractor
+from gumption.explainer.reader import GraphReader, Reading
+from gumption.explainer.recipe import ExplainerRecipe
+from gumption.explainer.routing import Extraction, describe_bridges, extract, select_concepts
+from gumption.graph.store import Graph
+from gumption.graph.words import is_echo
+from gumption.results import BridgeConcept
+from gumption.storage import Format
+
+_BATCH = 64
+_BATCH_TOKENS = 2048
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    """An explanation and the concepts behind it."""
+
+    explanation: str
+    source_concepts: tuple[str, ...]
+    bridge_concepts: tuple[BridgeConcept, ...]
+
+
+class Explainer(Model[ExplainerRecipe]):
+    """It reads concepts as text, so it works on any graph."""
+
+    FORMAT = Format("explainer", 1)
+    RECIPE = ExplainerRecipe
+
+    def __init__(
+        self,
+        recipe: ExplainerRecipe,
+        source: Source,
+        device: torch.device,
+        learned: Mapping[str, Any],
+    ) -> None:
+        super().__init__(recipe, source, device, learned)
+        self.extractor = Extractor(recipe, self.backbone.width)
+        shapes = self.backbone.linear_shapes() if recipe.lora_rank else {}
+        shapes = {name: s for name, s in shapes.items() if re.search(recipe.lora_layers, name)}
+        if recipe.lora_rank and not shapes:
+            raise InputError(f"lora_layers matches no layer of {source.name} that takes an adapter")
+        self.lora = Lora(shapes, recipe.lora_rank)
+        self._readers: dict[Graph, GraphReader] = {}
+        self.to(device)
+
+    def adapter(self) -> Adapter:
+        return Adapter(self.lora.updates())
+
+    def tokens(self, statement: str) -> Tokens:
+        """A statement as the backbone takes it."""
+        text = tidy(statement) if self.recipe.tidy else statement
+        return self.backbone.tokenizer.encode_within_limit(text, "the statement")
+
+    def read(self, statement: str, graph: Graph) -> Reading:
+        """Ground a statement in `graph` and retrieve its subgraph."""
+        if graph not in self._readers:
+            vocabulary = self.learned.get("vocabulary")
+            tokenizer = self.backbone.tokenizer
+            self._readers[graph] = GraphReader(graph, self.recipe, tokenizer, vocabulary)
+        return self._readers[graph].read(statement, self.tokens(statement))
+
+    def extract(self, readings: Sequence[Reading]) -> list[Extraction | None]:
+        """Each statement's extraction, or None where its subgraph has no path."""
+        usable = [reading for reading in readings if reading.has_paths]
+        scores = iter(self.extractor(usable, self.backbone) if usable else ())
+        return [
+            extract(reading.subgraph, next(scores), self.recipe) if reading.has_paths else None
+            for reading in readings
+        ]
+
+    def select(self, reading: Reading, extraction: Extraction | None) -> list[int]:
+        """The members that become bridge concepts."""
+        return select_concepts(reading, extraction.active if extraction else (), self.recipe.concepts)
+
+    def generator_input(self, reading: Reading, members: Sequence[int]) -> Tokens:
+        """The statement, then the selected concepts, as Eq. 19 conditions on them."""
+        if not members:
+            return reading.tokens
+        concepts = " ".join(["|", *map(reading.concept, members)])
+        return reading.tokens + self.backbone.tokenizer.encode(concepts)
+
+    @torch.no_grad()
+    def explain(self, statements: Sequence[str], graph: Graph) -> list[Reasoning]:
+        """Explain each statement, sensible or not."""
+        found: dict[int, Reasoning] = {}
+        lengths = [len(self.tokens(statement)) for statement in statements]
+        for batch in batches_by_length(lengths, _BATCH, _BATCH_TOKENS):
+            readings = [self.read(statements[index], graph) for index in batch]
+            found.update(zip(batch, self._explain(readings), strict=True))
+        return [found[index] for index in range(len(statements))]
+
+    def _explain(self, readings: Sequence[Reading]) -> list[Reasoning]:
+        sources, bridges = [], []
+        for reading, extraction in zip(readings, self.extract(readings), strict=True):
+            members = self.select(reading, extraction)
+            sources.append(self.generator_input(reading, members))
+            bridges.append(describe_bridges(reading, extraction, members) if extraction else ())
+        texts = self.generate([reading.statement for reading in readings], sources)
+        return [
+            Reasoning(text, tuple(map(reading.concept, range(reading.subgraph.sources))), found)
+            for reading, text, found in zip(readings, texts, bridges, strict=True)
+        ]
+
+    def generate(self, statements: Sequence[str], sources: Sequence[Tokens]) -> list[str]:
+        """Beam search. With `greedy_above`, only where greedy output is unlikely or an echo."""
+        recipe, decode, adapter = self.recipe, self.backbone.tokenizer.decode, self.adapter()
+
+        def acceptable(index: int, found: Hypothesis) -> bool:
+            echo = recipe.reject_echoes and is_echo(statements[index], decode(found.tokens))
+            return found.ended and not echo
+
+        best: dict[int, Hypothesis] = {}
+        if recipe.greedy_above is not None:
+            greedy = beam_search(self.backbone, sources, adapter, 1, recipe.max_tokens)
+            for index, (found,) in enumerate(greedy):
+                if found.score >= recipe.greedy_above and acceptable(index, found):
+                    best[index] = found
+        if rest := [index for index in range(len(sources)) if index not in best]:
+            searched = beam_search(
+                self.backbone, [sources[i] for i in rest], adapter, recipe.beams, recipe.max_tokens
+            )
+            for index, beam in zip(rest, searched, strict=True):
+                best[index] = next((each for each in beam if acceptable(index, each)), beam[0])
+        return [decode(best[index].tokens) for index in range(len(sources))]
