@@ -16,5 +16,9 @@ class StorageError(GumptionError):
     """A model or graph that is missing, damaged or of an unknown format."""
 
 
+class SetupError(GumptionError):
+    """A device, precision or backbone that cannot run here."""
+
+
 class DownloadError(GumptionError):
     """A backbone or benchmark that could not be fetched."""

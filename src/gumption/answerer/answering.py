@@ -40,7 +40,9 @@ class Reply:
     def focus(self) -> tuple[Focus, ...]:
         """The question's words by their share of its focus, heaviest first."""
         lengths, shares = self.query.word_lengths, dict[str, float]()
-        for word, length, end in zip(self.query.text.split(), lengths, accumulate(lengths), strict=True):
+        for word, length, end in zip(
+            self.query.text.split(), lengths, accumulate(lengths), strict=True
+        ):
             if bare := word.strip(string.punctuation + "“”‘’"):
                 shares[bare] = shares.get(bare, 0) + sum(self.token_focus[end - length : end])
         total = sum(shares.values())

@@ -58,7 +58,9 @@ class Answerer(Model[AnswererRecipe]):
         self.skill_names = self.seeds.skills if recipe.skill_classes else ["all"]
         self.skills = None
         if recipe.uses_skills:
-            self.skills = Skills(recipe, len(self.skill_names), self.embed_sentences.width, t5.width)
+            self.skills = Skills(
+                recipe, len(self.skill_names), self.embed_sentences.width, t5.width
+            )
         width = self.skills.width if self.skills else 0
         self.encoder_prefixes = Prefixes(recipe, t5.encoder, width)
         self.decoder_prefixes = Prefixes(recipe, t5.decoder, width)
@@ -95,7 +97,10 @@ class Answerer(Model[AnswererRecipe]):
         def reweigh(states: Tensor, layout: Layout) -> Tensor:
             if not (skills and self.recipe.keyword_focus):
                 return states
-            output.encoded, output.log_focus = (states, layout), skills.keyword_focus(states, layout)
+            output.encoded, output.log_focus = (
+                (states, layout),
+                skills.keyword_focus(states, layout),
+            )
             return states * (1 + layout.pack(output.log_focus).exp())[:, None]
 
         prefixes = self.encoder_prefixes(form, dynamic), self.decoder_prefixes(form, dynamic)

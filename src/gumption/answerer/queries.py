@@ -9,10 +9,8 @@ from itertools import chain
 from gumption.answerer.recipe import AnswererRecipe, Form
 from gumption.answerer.seeds import Seeds
 from gumption.backbone.tokenizer import Tokenizer, Tokens
-from gumption.data.text import require_text, tidy
-from gumption.errors import InputError
+from gumption.data.text import tidy
 
-MAX_CHOICES = 32
 YES_NO = ("yes", "no")
 LETTERS = string.ascii_uppercase + "abcdef"
 
@@ -29,7 +27,7 @@ class Query:
 
 
 class QueryWriter:
-    """Checks input against the limits, and tokenizes it."""
+    """Tokenizes input, and holds it to the limit on tokens."""
 
     def __init__(self, recipe: AnswererRecipe, tokenizer: Tokenizer, seeds: Seeds) -> None:
         self._recipe, self._tokenizer, self._seeds = recipe, tokenizer, seeds
@@ -42,13 +40,6 @@ class QueryWriter:
 
     def question(self, text: str, choices: Sequence[str]) -> Query:
         """A multiple-choice question, or with no choices a yes/no one."""
-        require_text(text, "the question")
-        if isinstance(choices, str):
-            raise InputError("the choices must be a list of texts, not one text")
-        if len(choices) == 1 or len(choices) > MAX_CHOICES:
-            raise InputError(f"a question takes 2 to {MAX_CHOICES} choices, not {len(choices)}")
-        for number, choice in enumerate(choices, 1):
-            require_text(choice, f"choice {number}")
         distinct = sorted(set(choices), key=lambda choice: (choice.casefold(), choice))
         what = "the question, with its choices," if choices else "the question"
         self._tokenizer.encode_within_limit(" ".join([text, *distinct]), what)

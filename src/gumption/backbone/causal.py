@@ -105,7 +105,9 @@ class CausalModel(nn.Module):
     def run_cells(self, cells: Tensor, **options: Any) -> Any:
         """The transformer's output under the hybrid mask."""
         tokens, positions, owners, parts = cells
-        earlier = (parts[:, None] == parts[..., None]) & (positions[:, None] <= positions[..., None])
+        earlier = (parts[:, None] == parts[..., None]) & (
+            positions[:, None] <= positions[..., None]
+        )
         visible = (owners[:, None] == owners[..., None]) & ((parts[:, None] == 0) | earlier)
         return self.run(tokens, positions, visible, **options)
 

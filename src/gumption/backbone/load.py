@@ -1,6 +1,7 @@
 """Loading a backbone in the precision that suits the device."""
 
 from functools import cache
+from typing import get_args
 
 import torch
 
@@ -12,8 +13,7 @@ from gumption.backbone.t5 import T5
 from gumption.backbone.t5_int8 import int8_weights
 from gumption.backbone.t5_stack import Parts
 from gumption.backbone.t5_weights import float_weights
-from gumption.errors import InputError
-
+from gumption.errors import SetupError
 
 
 def find_device(name: str) -> torch.device:
@@ -22,7 +22,7 @@ def find_device(name: str) -> torch.device:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError):
-        raise InputError(f"the device '{name}' is not available here; try 'cpu'") from None
+        raise SetupError(f"the device '{name}' is not available here; try 'cpu'") from None
     return device
 
 
@@ -45,18 +45,20 @@ def load_backbone(
 
 
 def _load(source: Source, device: torch.device, precision: Precision, trainable: bool) -> Backbone:
+    if precision not in get_args(Precision):
+        raise SetupError(f"the precision '{precision}' is none of {', '.join(get_args(Precision))}")
     config = source.config()
     is_t5 = config.get("model_type") == "t5"
     can_int8 = is_t5 and not trainable and device.type == "cpu" and int8_is_exact()
     if precision == "int8" and not can_int8:
-        raise InputError("int8 needs a frozen T5 backbone and a CPU with VNNI instructions")
+        raise SetupError("int8 needs a frozen T5 backbone and a CPU with VNNI instructions")
     dtype = _float_type(precision, device)
     if not is_t5:
         from gumption.backbone.causal import CausalModel  # imports transformers, which is slow
 
         return CausalModel(source, dtype).requires_grad_(trainable).to(device).eval()
     if config.get("feed_forward_proj", "relu") not in ("relu", "gated-gelu"):
-        raise InputError(f"{source.name} has a feed-forward layer that Gumption cannot run")
+        raise SetupError(f"{source.name} has a feed-forward layer that Gumption cannot run")
     if can_int8 and precision in ("auto", "int8"):
         weights = int8_weights(source, config)
     else:

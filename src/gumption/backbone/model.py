@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from gumption.backbone.hub import Source
-from gumption.backbone.load import load_backbone
+from gumption.backbone.load import find_device, load_backbone
 from gumption.backbone.protocol import Backbone
 from gumption.backbone.recipe import Precision, Recipe
 from gumption.errors import StorageError
@@ -76,13 +76,13 @@ class Model(nn.Module, Generic[R]):
             save_file(weights, draft / _WEIGHTS)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device, precision: Precision = "auto") -> Self:
+    def load(cls, folder: Path, device: str = "cpu", precision: Precision = "auto") -> Self:
         """Open a saved model, in the precision that suits `device` unless told otherwise."""
         manifest = cls.FORMAT.open(folder)
         recipe = cls.RECIPE(**{**manifest["recipe"], "precision": precision})
         source = Source(manifest["backbone"], manifest["revision"])
         with torch.random.fork_rng([]):
-            model = cls(recipe, source, device, manifest["learned"])
+            model = cls(recipe, source, find_device(device), manifest["learned"])
         model.set_weights(load_file(folder / _WEIGHTS), folder)
         model.provenance = manifest["provenance"]
         return model.eval()

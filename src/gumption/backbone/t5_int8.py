@@ -33,7 +33,7 @@ _SAMPLES = {
     "Does this sentence make sense? Snow is warmer than boiling tea.": "no",
     "Is it true that a goat can never drive a tractor?": "Yes",
     "Where would you keep milk? (A) attic (B) fridge (C) oven (D) post office": "B",
-    "Why is \"Tom drank a brick\" odd? (A) Bricks are red. (B) A brick is solid.": "(B)",
+    'Why is "Tom drank a brick" odd? (A) Bricks are red. (B) A brick is solid.': "(B)",
     "Shares fell 3.5% after the company's chief executive resigned in March 2019.": "Business",
     "Restart the server, then check whether port 8080 (HTTP) accepts connections!": "It works.",
     "THE TEACHER WROTE ON THE BOARD WITH CHALK": "Students learn to write at school.",

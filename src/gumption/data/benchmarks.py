@@ -4,14 +4,35 @@ import csv
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import cycle
 
 from gumption.data.downloads import fetch
 from gumption.data.examples import Example, Explained, Labelled, Question, group_key
+from gumption.data.text import tidy
 from gumption.errors import InputError
 from gumption.storage import ASSETS
 from gumption.tables import read_cells, read_lines
 
-WHY = 'Why is "{}" against common sense?'
+# ComVE-B has no question, only a statement. Dev and test are asked in wordings that train lacks.
+_TRAINED_WORDINGS = (
+    'Why is "{}" against common sense?',
+    "{} Why does this not make sense?",
+    "Why is this wrong? {}",
+    "{} Why not?",
+    "What is odd here: {}",
+    "{}",
+    "Which reason shows that this is false? {}",
+    "{} Why is that impossible?",
+    "Explain why '{}' is nonsense.",
+    "{} What's the problem?",
+)
+_UNSEEN_WORDINGS = (
+    'Why doesn\'t "{}" make sense?',
+    "{} What is wrong with this sentence?",
+    "Pick the best reason that this statement is absurd: {}",
+    'Someone says "{}" How do you know it isn\'t true?',
+    "{} Why is this silly?",
+)
 
 
 def _comve(task: str, split: str) -> Iterator[tuple[str, list[str], list[str]]]:
@@ -34,10 +55,11 @@ def _comve_a(split: str) -> Iterator[Labelled]:
 
 
 def _comve_b(split: str) -> Iterator[Question]:
+    wordings = cycle(_TRAINED_WORDINGS if split == "train" else _UNSEEN_WORDINGS)
     for _, (statement, *options), (letter,) in _comve("B", split):
         if answer := options["ABC".index(letter)]:
-            choices = tuple(filter(None, options))
-            yield Question(WHY.format(statement), group_key(statement), choices, answer)
+            text, choices = next(wordings).format(tidy(statement)), tuple(filter(None, options))
+            yield Question(text, group_key(statement), choices, answer)
 
 
 def _comve_c_by_id(split: str) -> dict[str, Explained]:

@@ -55,9 +55,7 @@ def fingerprint(examples: Sequence[Example]) -> str:
     return hashlib.sha256(repr([astuple(example) for example in examples]).encode()).hexdigest()
 
 
-def hold_out(
-    datasets: Sequence[Sequence[E]], groups: int
-) -> tuple[list[list[E]], list[list[E]]]:
+def hold_out(datasets: Sequence[Sequence[E]], groups: int) -> tuple[list[list[E]], list[list[E]]]:
     """Each data set's training and held-out examples.
 
     Each gives up to `groups` groups, and at most a fifth of those it has. What any of them holds

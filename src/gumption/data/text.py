@@ -1,8 +1,11 @@
 """Users' text, made ready for a model."""
 
 import unicodedata
+from collections.abc import Iterable
 
 from gumption.errors import InputError
+
+MAX_CHOICES = 32
 
 
 def require_text(value: object, what: str) -> str:
@@ -17,6 +20,18 @@ def require_text(value: object, what: str) -> str:
     except UnicodeError:
         raise InputError(f"{what} is not valid Unicode") from None
     return value
+
+
+def require_choices(choices: object) -> list[str]:
+    """`choices` as a list, if there are none or a number within the limits, all of them text."""
+    if choices is None:
+        return []
+    if isinstance(choices, str) or not isinstance(choices, Iterable):
+        raise InputError(f"the choices must be a list of texts, not {type(choices).__name__}")
+    listed = list(choices)
+    if len(listed) == 1 or len(listed) > MAX_CHOICES:
+        raise InputError(f"a question takes 2 to {MAX_CHOICES} choices, not {len(listed)}")
+    return [require_text(choice, f"choice {number}") for number, choice in enumerate(listed, 1)]
 
 
 def tidy(text: str) -> str:

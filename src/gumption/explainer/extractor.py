@@ -74,7 +74,9 @@ class Extractor(nn.Module):
 
     def encode(self, statements: Sequence[Tokens], backbone: Backbone) -> list[Tensor]:
         """Eq. 4 and 5: each statement's states, [N, backbone width]."""
-        return [_normalized(each) for each in backbone.encode(statements, self.recipe.encoder_layers)]
+        return [
+            _normalized(each) for each in backbone.encode(statements, self.recipe.encoder_layers)
+        ]
 
     def pool(self, states: Sequence[Tensor]) -> Tensor:
         """Eq. 12: one vector for each statement."""

@@ -88,7 +88,9 @@ class Explainer(Model[ExplainerRecipe]):
 
     def select(self, reading: Reading, extraction: Extraction | None) -> list[int]:
         """The members that become bridge concepts."""
-        return select_concepts(reading, extraction.active if extraction else (), self.recipe.concepts)
+        return select_concepts(
+            reading, extraction.active if extraction else (), self.recipe.concepts
+        )
 
     def generator_input(self, reading: Reading, members: Sequence[int]) -> Tokens:
         """The statement, then the selected concepts, as Eq. 19 conditions on them."""

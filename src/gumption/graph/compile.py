@@ -13,7 +13,7 @@ from gumption.graph.words import is_content, split_words
 from gumption.storage import checksum
 
 
-def compile_graph(source: Path, folder: Path, *, replace: bool = False) -> None:
+def compile_graph(source: Path, folder: Path) -> None:
     """Compile a ConceptNet dump or a `relation, head, tail[, weight]` table into `folder`."""
     facts = read_facts(source)
     ends = pl.concat([facts["head"], facts["tail"]]).alias("name").value_counts()
@@ -26,7 +26,7 @@ def compile_graph(source: Path, folder: Path, *, replace: bool = False) -> None:
         "relations": relations,
         "longest_phrase": longest_phrase,
     }
-    with FORMAT.write(folder, details, replace=replace) as draft:
+    with FORMAT.write(folder, details) as draft:
         for name, array in (concepts | _edge_arrays(facts, names, list(relations))).items():
             np.save(draft / f"{name}.npy", array)
 

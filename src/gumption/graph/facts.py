@@ -16,7 +16,6 @@ _SCHEMA = {"relation": pl.String, "head": pl.String, "tail": pl.String, "weight"
 _BLOCK = 1 << 25
 
 
-
 def read_facts(path: Path) -> pl.DataFrame:
     """Distinct facts, with names in one spelling, less self-loops and relations left out."""
     with open_bytes(path) as file:

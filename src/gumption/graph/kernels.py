@@ -131,9 +131,7 @@ def mean_path_scores(heads: Array, tails: Array, scores: Array, distances: Array
 
 
 @njit(cache=True, nogil=True)
-def best_arrivals(
-    heads: Array, tails: Array, scores: Array, members: int
-) -> tuple[Array, Array]:
+def best_arrivals(heads: Array, tails: Array, scores: Array, members: int) -> tuple[Array, Array]:
     """Each member's highest sum of scores along a path, and that path's last edge (-1 if none)."""
     totals, last = np.zeros(members), np.full(members, -1)
     for edge in range(len(heads)):

@@ -72,5 +72,7 @@ def merge_table(
         for name in (group, *groups[group])
     }
     codes = [merged.get(_key(relation), merged["relatedto"]) for relation in relations]
-    table = [-1 if names[code // 2] in skipped else code ^ back for code in codes for back in (0, 1)]
+    table = [
+        -1 if names[code // 2] in skipped else code ^ back for code in codes for back in (0, 1)
+    ]
     return np.array(table, dtype=np.int32)

@@ -45,8 +45,8 @@ class ExplainerTraining:
             for text in (example.text, *explanations(example)):
                 model.backbone.tokenizer.encode_within_limit(text, f"'{text[:40]}...'")
 
-    def stages(self) -> list[Stage]:
-        """A warm start and the extractor alone, if the recipe asks, then the joint loss."""
+    def stages(self, fresh: bool) -> list[Stage]:
+        """The joint loss, after any stages for the extractor of a `fresh` model."""
         model, recipe = self.model, self.model.recipe
         extractor = list(model.extractor.parameters())
         generator = [p for name, p in model.named_parameters() if not name.startswith("extractor")]
@@ -54,14 +54,14 @@ class ExplainerTraining:
         groups = [(generator, recipe.learning_rate), (extractor, rate)]
         steps, loss = self._schedule(recipe.epochs, generate=True)
         stages = [Stage("explainer", steps, groups, loss, self._validate)]
-        if recipe.extractor_epochs and recipe.concepts:
+        if fresh and recipe.extractor_epochs and recipe.concepts:
             steps, loss = self._schedule(recipe.extractor_epochs, generate=False)
             walks = list(model.extractor.walks.parameters())
             rest = [p for name, p in model.extractor.named_parameters() if "walks" not in name]
             # The few weights on graph features start from nothing and have far to go.
             groups = [(rest, recipe.extractor_rate), (walks, 30 * recipe.extractor_rate)]
             stages.insert(0, Stage("extractor", steps, groups, loss, self._validate_extractor))
-        if recipe.warm_start_epochs and recipe.concepts:
+        if fresh and recipe.warm_start_epochs and recipe.concepts:
             stages.insert(0, WarmStart(model, self.train, list(chain(*self.held.values()))).stage())
         return stages
 
@@ -93,7 +93,9 @@ class ExplainerTraining:
                 bridges.append([reading.concept(pick) for pick in model.select(reading, found)])
             examples += [example for example, _ in batch]
             losses.append(joint_loss(model, batch, generate=False).total(model.recipe).item())
-        hits = bridge_hit_rate([e.text for e in examples], bridges, [e.references for e in examples])
+        hits = bridge_hit_rate(
+            [e.text for e in examples], bridges, [e.references for e in examples]
+        )
         return -fmean(losses), {"loss": fmean(losses), "bridge_hit_rate": hits}
 
     def _validate(self) -> tuple[float, Figures]:

@@ -18,7 +18,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from gumption.backbone.model import Model
-from gumption.errors import InputError, StorageError
+from gumption.errors import InputError, SetupError, StorageError
 
 log = logging.getLogger("gumption")
 Figures = dict[str, float]
@@ -43,22 +43,48 @@ class _Progress:
     best_learned: dict[str, Any] = field(default_factory=dict)
 
 
+class Stepper:
+    """Takes a stage's steps with AdamW. Each group of weights is clipped by itself."""
+
+    def __init__(self, model: Model[Any], stage: Stage) -> None:
+        self._model, self._stage = model, stage
+        self._accelerator = Accelerator(cpu=model.device.type == "cpu", device_placement=False)
+        if self._accelerator.num_processes > 1:
+            raise SetupError("training runs in one process; start it without a launcher")
+        groups = [{"params": list(own), "peak": rate} for own, rate in stage.groups if own]
+        adamw = torch.optim.AdamW(groups, weight_decay=model.recipe.weight_decay, fused=True)
+        self.optimizer: torch.optim.Optimizer = self._accelerator.prepare(adamw)
+
+    def step(self, number: int) -> float:
+        """Update the weights, and return the loss."""
+        model, recipe = self._model, self._model.recipe
+        # Seeding each step makes a resumed run draw what an unbroken one would.
+        torch.manual_seed(recipe.seed * 1_000_003 + number)
+        model.train()
+        loss = self._stage.loss(number)
+        if not loss.isfinite():
+            raise InputError(f"the loss is {loss.item()} at step {number}: lower the learning rate")
+        if loss.requires_grad:
+            self._accelerator.backward(loss)
+        share = _rate_share(number, self._stage.steps, recipe.warmup, recipe.decay)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["peak"] * share
+            self._accelerator.clip_grad_norm_(group["params"], recipe.max_gradient_norm)
+        self.optimizer.step()
+        model.zero_grad()
+        return loss.item()
+
+
 def fit(model: Model[Any], stage: Stage, work: Path, out: Path | None) -> Figures:
     """Run a stage, or go on from its checkpoint in `work`, and leave `model` at its best.
 
     Each new best model is saved to `out`. Returns the best validation figures.
     """
-    recipe = model.recipe
-    accelerator = Accelerator(cpu=model.device.type == "cpu", device_placement=False)
-    if accelerator.num_processes > 1:
-        raise InputError("training runs in one process; start it without a launcher")
-    groups = [(list(members), rate) for members, rate in stage.groups if members]
-    adamw = torch.optim.AdamW(
-        [{"params": members} for members, _ in groups], weight_decay=recipe.weight_decay, fused=True
-    )
+    recipe, stepper = model.recipe, Stepper(model, stage)
     checkpoint = work / f"{stage.name}.safetensors"
-    state, best = _restore(checkpoint, model, adamw) if checkpoint.exists() else (_Progress(), {})
-    optimizer = accelerator.prepare(adamw)
+    state, best = _Progress(), dict[str, Tensor]()
+    if checkpoint.exists():
+        state, best = _restore(checkpoint, model, stepper.optimizer)
     times = recipe.validations if out else 1  # only the last stage has a best model to look for
     validated = {math.ceil(stage.steps * (n + 1) / times) for n in range(times)}
 
@@ -66,28 +92,15 @@ def fit(model: Model[Any], stage: Stage, work: Path, out: Path | None) -> Figure
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(stage.name, total=stage.steps, completed=state.step)
         while state.step < stage.steps:
-            # Seeding each step makes a resumed run draw what an unbroken one would.
-            torch.manual_seed(recipe.seed * 1_000_003 + state.step)
-            model.train()
-            loss = stage.loss(state.step)
-            if not loss.isfinite():
-                raise InputError(f"the loss is {loss.item()} at step {state.step}: lower the rate")
-            if loss.requires_grad:
-                accelerator.backward(loss)
-            share = _rate_share(state.step, stage.steps, recipe.warmup, recipe.decay)
-            for group, (members, rate) in zip(optimizer.param_groups, groups, strict=True):
-                group["lr"] = rate * share
-                accelerator.clip_grad_norm_(members, recipe.max_gradient_norm)
-            optimizer.step()
-            model.zero_grad()
+            loss = stepper.step(state.step)
             state.step += 1
-            bar.update(task, advance=1, description=f"{stage.name}, loss {loss.item():.3f}")
+            bar.update(task, advance=1, description=f"{stage.name}, loss {loss:.3f}")
             if state.step in validated and _validate(model, stage, state):
                 best = {name: value.clone() for name, value in model.weights().items()}
                 if out:
                     model.save(out)
             if state.step in validated or state.step % recipe.checkpoint_every == 0:
-                _save(checkpoint, model, adamw, state, best)
+                _save(checkpoint, model, stepper.optimizer, state, best)
     model.set_weights(best, checkpoint)
     model.learned = state.best_learned
     model.eval()
@@ -123,7 +136,9 @@ def _save(
     best: dict[str, Tensor],
 ) -> None:
     parts = {"now": model.weights(), "best": best, **optimizer.state_dict()["state"]}
-    tensors = {f"{part}:{name}": t.contiguous() for part in parts for name, t in parts[part].items()}
+    tensors = {
+        f"{part}:{name}": t.contiguous() for part in parts for name, t in parts[part].items()
+    }
     draft = path.with_suffix(".draft")
     save_file(tensors, draft, {"progress": json.dumps(asdict(state))})
     with draft.open("r+b") as file:

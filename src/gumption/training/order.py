@@ -12,7 +12,9 @@ def shuffled_epochs(count: int, epochs: float, seed: int) -> list[tuple[int, int
     return stream[: math.ceil(epochs * count)]
 
 
-def shuffled_batches(count: int, epochs: float, size: int, seed: int) -> list[list[tuple[int, int]]]:
+def shuffled_batches(
+    count: int, epochs: float, size: int, seed: int
+) -> list[list[tuple[int, int]]]:
     """`shuffled_epochs`, cut into batches."""
     stream = shuffled_epochs(count, epochs, seed)
     return [stream[start : start + size] for start in range(0, len(stream), size)]

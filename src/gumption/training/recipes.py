@@ -7,12 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gumption.answerer.recipe import AnswererRecipe
 from gumption.backbone.recipe import Recipe
 from gumption.errors import InputError
 from gumption.explainer.recipe import ExplainerRecipe
 from gumption.tables import read_lines
 
-_KINDS: dict[str, type[Recipe]] = {"explainer": ExplainerRecipe}
+_KINDS: dict[str, type[Recipe]] = {"explainer": ExplainerRecipe, "answerer": AnswererRecipe}
 NAMED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("*/recipes/*.toml"))}
 
 

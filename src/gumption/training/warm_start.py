@@ -30,8 +30,12 @@ class WarmStart:
         self.model, self.trained_on, self.examples = model, len(train), [*train, *held]
         self.stated = [content_lemmas(example.text) for example in self.examples]
         self.used = [list(map(content_lemmas, explanations(e))) for e in self.examples]
-        counts = Counter(w for own in self.used[: len(train)] for words in own for w in sorted(words))
-        self.columns = {word: index for index, (word, _) in enumerate(counts.most_common(_CONCEPTS))}
+        counts = Counter(
+            w for own in self.used[: len(train)] for words in own for w in sorted(words)
+        )
+        self.columns = {
+            word: index for index, (word, _) in enumerate(counts.most_common(_CONCEPTS))
+        }
         self.concepts = [model.backbone.tokenizer.encode(word) for word in self.columns]
 
     def stage(self) -> Stage:
@@ -65,12 +69,16 @@ class WarmStart:
 
     def _loss(self, indices: Sequence[int]) -> Tensor:
         model, columns = self.model, self.columns
-        logits = model.extractor.associate(self._pooled[list(indices)], self.concepts, model.backbone)
+        logits = model.extractor.associate(
+            self._pooled[list(indices)], self.concepts, model.backbone
+        )
         wanted, counted = torch.zeros(logits.shape), torch.ones(logits.shape)
         for row, index in enumerate(indices):
             counted[row, [columns[w] for w in self.stated[index] if w in columns]] = 0
             for words in self.used[index]:
-                wanted[row, [columns[w] for w in words if w in columns]] += 1 / len(self.used[index])
+                wanted[row, [columns[w] for w in words if w in columns]] += 1 / len(
+                    self.used[index]
+                )
         total = binary_cross_entropy_with_logits(
             logits, wanted.to(model.device), counted.to(model.device), reduction="sum"
         )

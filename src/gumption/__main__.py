@@ -1,0 +1,5 @@
+"""`python -m gumption`."""
+
+from gumption.cli.app import main
+
+main()

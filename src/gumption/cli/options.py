@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Statements = Annotated[list[str], Argument(metavar="TEXT...", help="One text or several.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+Device = Annotated[str, Option(help="cpu, cuda or mps.")]
+GraphName = Annotated[
+    str | None, Option("--graph", help="'starter', a file of facts, or a compiled folder.")
+]
+Models = Annotated[
+    list[Path] | None,
+    Option("--model", help="A trained model's folder. It replaces the shipped one of its kind."),
+]
+Threshold = Annotated[
+    float | None, Option(help="Call text nonsense below this plausibility, not the model's own.")
+]

@@ -1,0 +1,160 @@
+import json
+import logging
+
+import pytest
+import torch
+import toys
+from safetensors.torch import load_file
+
+import gumption
+from gumption.data.examples import Labelled, Question, hold_out
+from gumption.errors import InputError, StorageError
+from gumption.explainer.model import Explainer
+from gumption.storage import Format
+from gumption.training.loop import Stage, Stepper, fit
+from gumption.training.recipes import NAMED, load_recipe
+
+
+def weights(folder):
+    return load_file(folder / "weights.safetensors")
+
+
+def interrupt_after(monkeypatch, steps):
+    step, left = Stepper.step, iter(range(steps))
+
+    def counted(self, number):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        return step(self, number)
+
+    monkeypatch.setattr(Stepper, "step", counted)
+
+
+@pytest.mark.parametrize("kind", ["explainer", "gpt2", "answerer"])
+def test_a_resumed_run_equals_an_unbroken_one(
+    kind, tmp_path, monkeypatch, train_explainer, train_answerer, gpt2
+):
+    train = train_answerer if kind == "answerer" else train_explainer
+    settings = {"epochs": 3, "checkpoint_every": 2, "validations": 2}
+    if kind == "gpt2":
+        settings |= {"recipe": "bridge-paper", "backbone": str(gpt2)}
+    figures = train(tmp_path / "whole", **settings)
+    for attempt in range(20):
+        with monkeypatch.context() as patch:
+            interrupt_after(patch, 5)
+            try:
+                resumed = train(tmp_path / "broken", resume=attempt > 0, **settings)
+                break
+            except KeyboardInterrupt:
+                continue
+    assert attempt >= 2
+    assert resumed == figures
+    torch.testing.assert_close(
+        weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0
+    )
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "whole"]
+
+
+def test_resume_refuses_another_run_and_a_new_run_refuses_to_overwrite(
+    tmp_path, monkeypatch, train_explainer
+):
+    with pytest.raises(InputError, match="nothing to resume"):
+        train_explainer(tmp_path / "model", resume=True)
+    interrupt_after(monkeypatch, 1)
+    with pytest.raises(KeyboardInterrupt):
+        train_explainer(tmp_path / "model")
+    with pytest.raises(InputError, match="different learning_rate"):
+        train_explainer(tmp_path / "model", resume=True, learning_rate=0.5)
+    with pytest.raises(InputError, match="unfinished run"):
+        train_explainer(tmp_path / "model")
+    with pytest.raises(InputError, match="in use"):
+        train_explainer(tmp_path)
+
+
+def test_the_best_checkpoint_is_kept(tmp_path, models):
+    model = Explainer.load(models[0], precision="float32")
+    model.recipe = model.recipe.model_copy(update={"validations": 3})
+    weight, scores, seen = model.extractor.prior, iter([1, 5, 2]), []
+
+    def validate():
+        seen.append(weight.clone())
+        return next(scores), {"round": len(seen)}
+
+    stage = Stage("toy", 3, [([weight], 0.1)], lambda step: weight.sum(), validate)
+    assert fit(model, stage, tmp_path, tmp_path / "out") == {"round": 2}
+    assert torch.equal(weights(tmp_path / "out")["extractor.prior"], seen[1])
+    assert torch.equal(weight, seen[1])
+    assert not torch.equal(weight, seen[2])
+
+
+def test_a_failed_save_leaves_the_old_folder_whole(tmp_path):
+    kind = Format("toy", 1)
+    with kind.write(tmp_path / "folder", {"n": 1}) as draft:
+        (draft / "file").write_text("old")
+    with pytest.raises(OSError, match="full"), kind.write(tmp_path / "folder", {}, replace=True):
+        raise OSError("full")
+    assert kind.open(tmp_path / "folder")["n"] == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["folder"]
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    with Format("toy", 2).write(tmp_path / "folder", {}):
+        pass
+    with pytest.raises(StorageError, match="upgrade Gumption"):
+        Format("toy", 1).open(tmp_path / "folder")
+
+
+def test_toy_models_learn_their_tasks(engine, files):
+    assert engine.explain("Ann eats fire.", force=True).explanation == "Fire is hot."
+    assert gumption.evaluate(files["check"], engine=engine).metrics["accuracy"] > 75
+    assert gumption.evaluate(files["explain"], engine=engine).metrics["bridge_hit_rate"] > 75
+
+
+def test_a_model_records_where_it_came_from_and_trains_further(
+    tmp_path, models, train_answerer, t5
+):
+    train_answerer(tmp_path / "more", model=models[1], learning_rate=1e-6, skill_rate=1e-6)
+    torch.testing.assert_close(weights(tmp_path / "more"), weights(models[1]), atol=1e-4, rtol=0)
+    manifest = json.loads((models[0] / "gumption.json").read_text())
+    assert (manifest["format"], manifest["backbone"]) == (1, str(t5))
+    recorded = manifest["provenance"]["data"] + manifest["provenance"]["graphs"]
+    assert [(each["name"], len(each["checksum"])) for each in recorded] == [
+        ("explain.tsv", 64), ("facts.tsv", 64),
+    ]  # fmt: skip
+
+
+def test_training_warns_when_the_model_collapses(tmp_path, train_answerer, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("gumption"), "propagate", True)
+    rows = [(f"{'?' * n}Tom eats jam?", "yes" if n % 2 else "no") for n in range(4)]
+    rows = [(f"{text} {n // 9}", answer) for n in range(90) for text, answer in rows]
+    rows += [(f"Ann eats pie {n}?", "yes") for n in range(20) for _ in range(12)]
+    data = toys.write_table(tmp_path / "noise.tsv", [("question", "answer"), *rows])
+    train_answerer(tmp_path / "model", data=data, epochs=2, learning_rate=0.1)
+    assert "collapsed" in caplog.text
+
+
+def test_one_slice_is_held_out_by_statement_across_data_sets():
+    checks = [Labelled(f"s{n}{side}", f"g{n}", side == "a") for n in range(50) for side in "ab"]
+    checks += [Labelled(f"s{n}a", f"other{n}", True) for n in range(50)]
+    questions = [Question(f"why s{n}b", f"g{n}", (), "yes") for n in range(50)]
+    kept, held = hold_out([checks, questions], 8)
+    for key in "group", "text":
+        trained, unseen = ({getattr(e, key) for own in part for e in own} for part in (kept, held))
+        assert trained
+        assert unseen
+        assert not trained & unseen
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_a_named_recipe_refuses_unknown_and_bad_settings(name):
+    assert load_recipe(name, {"epochs": 7}).epochs == 7
+    with pytest.raises(InputError, match=r"epochs \(.*epocs \("):
+        load_recipe(name, {"epocs": 7, "epochs": -1})
+
+
+def test_data_of_the_wrong_kind_or_one_label_is_refused(tmp_path, train_answerer, files):
+    with pytest.raises(InputError, match="not data that an answerer"):
+        train_answerer(tmp_path / "model", data=files["explain"])
+    rows = [("statement", "sensible"), *((food, "yes") for food in toys.FOODS)]
+    with pytest.raises(InputError, match="no nonsense statement"):
+        train_answerer(tmp_path / "model", data=toys.write_table(tmp_path / "yes.tsv", rows))
