@@ -155,20 +155,21 @@ def test_decoding_with_and_without_the_cache_agree(case):
 
 
 class Markov:
-    """A backbone whose next token depends only on its source and the last token."""
+    """A backbone whose next token depends only on its source, the step and the last token."""
 
     start_token = end_token = 0
 
     def __init__(self, seed):
-        self.table = torch.randn(3, 6, 6, generator=torch.Generator().manual_seed(seed))
+        self.table = torch.randn(5, 3, 6, 6, generator=torch.Generator().manual_seed(seed))
 
     def start(self, sources, adapter):
         self.owners = torch.tensor([source[0] for source in sources])
+        self.steps = iter(self.table)
         return self
 
     def step(self, parents, tokens):
         self.owners = self.owners[parents]
-        return self.table[self.owners, tokens]
+        return next(self.steps)[self.owners, tokens]
 
 
 @pytest.mark.parametrize("beams", [1, 3])
@@ -176,10 +177,10 @@ class Markov:
 def test_batched_beam_search_equals_a_plain_one(seed, beams):
     model = Markov(seed)
     for source, found in enumerate(beam_search(model, [[0], [1], [2]], NO_ADAPTER, beams, 5)):
-        table, live, done = model.table[source].log_softmax(1), [(0.0, [0])], []
+        table, live, done = model.table[:, source].log_softmax(2), [(0.0, [0])], []
         for step in range(5):
             grown = [
-                (total + table[tokens[-1], token].item(), [*tokens, token])
+                (total + table[step, tokens[-1], token].item(), [*tokens, token])
                 for total, tokens in live
                 for token in range(step == 0, 6)
             ]

@@ -160,7 +160,8 @@ class Gumption:
 
     def _ask(self, asked: object, choices: Any) -> tuple[str, list[str], "Query"]:
         if isinstance(asked, Mapping):
-            asked, choices = asked.get("question"), asked.get("choices", choices)
+            choices = asked.get("choices", choices)
+            asked = asked.get("question")
         elif isinstance(asked, tuple | list) and len(asked) == 2:
             asked, choices = asked
         question, listed = require_text(asked, "the question"), require_choices(choices)

@@ -74,6 +74,8 @@ class Format:
         draft.mkdir(parents=True)
         try:
             yield draft
+            for file in draft.iterdir():  # safetensors writes for the owner alone
+                file.chmod(draft.stat().st_mode & 0o666)
             files = {file.name: checksum(file) for file in sorted(draft.iterdir())}
             manifest = {"kind": self.kind, "format": self.version, **details, "files": files}
             manifest["checksum"] = _digest(manifest)

@@ -161,7 +161,5 @@ class CausalDecoding:
         self._cache.reorder_cache(parents)
         positions = self._real[parents].sum(1, keepdim=True)
         self._real = nn.functional.pad(self._real[parents], (0, 1), value=True)
-        output = self._model.run(
-            tokens[:, None], positions, self._real[:, None], past_key_values=self._cache
-        )
+        output = self._model.run(tokens[:, None], positions, self._real[:, None], cache=self._cache)
         return self._model.logits(output.last_hidden_state[:, 0])

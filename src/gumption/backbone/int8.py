@@ -76,7 +76,7 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.requires_grad:
-            product: Tensor = _Multiply.apply(inputs, self)
+            product: Tensor = _Multiply.apply(inputs, self)  # type: ignore[no-untyped-call]
             return product
         return self.matrix.multiply(inputs)
 

@@ -22,7 +22,7 @@ class Layout:
         if self._places is not None:
             blank = packed.new_zeros(self.rows * self.longest, *packed.shape[1:])
             packed = blank.index_copy_(0, self._places, packed)
-        return packed.unflatten(0, (self.rows, self.longest))
+        return packed.view(self.rows, self.longest, *packed.shape[1:])
 
     def pack(self, padded: Tensor) -> Tensor:
         """[rows, longest, ...] to [tokens, ...]."""

@@ -61,5 +61,5 @@ class Gelu(nn.Module):
     """GELU's tanh form, written with a sigmoid: torch's own is several times slower on a CPU."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        activated: Tensor = _Gelu.apply(inputs)
+        activated: Tensor = _Gelu.apply(inputs)  # type: ignore[no-untyped-call]
         return activated

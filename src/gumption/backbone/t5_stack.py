@@ -85,7 +85,8 @@ class Block(nn.Module):
 
     def split_heads(self, x: Tensor, layout: Layout) -> Tensor:
         """[N, parts·H·D] to [B, parts, H, L, D]."""
-        return layout.pad(x).unflatten(2, (-1, self.heads, self.head_size)).permute(0, 2, 3, 1, 4)
+        shape = layout.rows, layout.longest, -1, self.heads, self.head_size
+        return layout.pad(x).view(shape).permute(0, 2, 3, 1, 4)
 
     def attend_self(
         self, x: Tensor, layout: Layout, before: Sequence[Tensor], bias: Tensor, lora: Updates

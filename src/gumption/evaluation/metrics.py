@@ -15,7 +15,7 @@ References = Sequence[Sequence[str]]
 def bleu(outputs: Sequence[str], references: References, order: int = 4) -> float:
     """Corpus BLEU, with tokens split at white space and case kept."""
     scorer = BLEU(tokenize="none", max_ngram_order=order, force=True)
-    return scorer.corpus_score(outputs, list(zip_longest(*references))).score
+    return float(scorer.corpus_score(outputs, list(zip_longest(*references))).score)
 
 
 def echo_rate(statements: Sequence[str], outputs: Sequence[str]) -> float:

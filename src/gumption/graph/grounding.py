@@ -1,7 +1,7 @@
 """Finding a graph's concepts in text (section 3.3)."""
 
 from gumption.graph.store import Graph
-from gumption.graph.words import is_content, lemma, split_words
+from gumption.graph.words import STOP_WORDS, is_content, lemma, split_words
 
 _LONGEST_PHRASE = 4
 
@@ -15,16 +15,16 @@ def _forms(word: str) -> list[str]:
 def ground(graph: Graph, text: str) -> list[int]:
     """The concepts of `text`, in order of appearance.
 
-    The longest phrase wins and takes its words with it. It starts and ends on a content word, and
-    its last word may be inflected.
+    The longest phrase wins and takes its words with it. It neither starts nor ends on a stop word,
+    and its last word may be inflected.
     """
     words = split_words(text)
     longest = min(_LONGEST_PHRASE, graph.longest_phrase)
-    content = [place for place, word in enumerate(words) if is_content(word)]
-    forms = {place: _forms(words[place]) for place in content}
+    forms = {place: _forms(word) for place, word in enumerate(words) if is_content(word)}
     spans = {
         (first, last): [" ".join([*words[first:last], form]) for form in forms[last]]
-        for first in content
+        for first, word in enumerate(words)
+        if word not in STOP_WORDS
         for last in range(first + longest - 1, first - 1, -1)
         if last in forms
     }
