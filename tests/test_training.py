@@ -98,6 +98,20 @@ def test_a_failed_save_leaves_the_old_folder_whole(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["folder"]
 
 
+def test_a_new_save_keeps_the_users_own_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with Format("toy", 1).write(tmp_path, {"n": 2}, replace=True):
+        pass
+    assert Format("toy", 1).open(tmp_path)["n"] == 2
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_further_training_never_keeps_a_stale_calibration(tmp_path, models, train_answerer, files):
+    train_answerer(tmp_path / "more", model=models[1], data=files["questions"])
+    with pytest.raises(InputError, match="cannot check"):
+        gumption.Gumption(model=tmp_path / "more").check("He eats rock.")
+
+
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     with Format("toy", 2).write(tmp_path / "folder", {}):
         pass

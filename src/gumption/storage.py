@@ -84,7 +84,11 @@ class Format:
                 path.rename(old)
             if not path.exists():
                 draft.rename(path)
-            shutil.rmtree(old, ignore_errors=True)
+            if old.exists():
+                for entry in old.iterdir():  # keep what a user put beside our files
+                    if not (path / entry.name).exists():
+                        entry.rename(path / entry.name)
+                shutil.rmtree(old)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 

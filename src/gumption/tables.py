@@ -39,15 +39,17 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_cells(path: Path, least_columns: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """Line number and trimmed cells of each row that is neither empty nor a # comment."""
+    """Line number and trimmed cells of each row that is not empty or an opening # comment."""
     lines = read_lines(path)
     top = list(islice(lines, 50))
     delimiter = max("\t,;|", key=lambda mark: _rows_that_agree(top, mark, max(2, least_columns)))
     reader = csv.reader(chain(top, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    started = False
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith(("# ", "sep=")):
+            if any(cells) and (started or not cells[0].startswith(("# ", "sep="))):
+                started = True
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}; check its quotes") from error

@@ -44,7 +44,8 @@ def is_english(sentence: str) -> bool:
     if sum(word in _FOREIGN for word in lowered) > telling + len(words) // 8:
         return False
     # Capitals mostly mark names, which tell nothing, unless there is nothing else to go on.
-    counted = [word for word in words if word.islower()] or lowered
+    plain = [word for word in words if word.islower() and len(word) > 1]
+    counted = plain + list(filter(_is_known, lowered[:1])) if plain else lowered
     known = sum(map(_is_known, counted))
     return known > 0 and known >= (0.5 if telling else 0.66) * len(counted)
 

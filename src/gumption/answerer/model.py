@@ -82,6 +82,8 @@ class Answerer(Model[AnswererRecipe]):
         """Set the prefixes to the keys and values of the recipe's prompts."""
         length = self.recipe.general_prefix + self.recipe.dynamic_prefix
         prompts = [self.t5.tokenizer.encode(self.recipe.prompts[form]) for form in FORMS]
+        if (longest := max(map(len, prompts))) > length:
+            raise InputError(f"a prompt has {longest} tokens, and the prefixes hold {length}")
         found = [self.t5.keys_and_values((prompt * length)[-length:]) for prompt in prompts]
         self.encoder_prefixes.start_from([encoder for encoder, _ in found])
         self.decoder_prefixes.start_from([decoder for _, decoder in found])

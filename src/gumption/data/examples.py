@@ -20,7 +20,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Explained(Example):
-    """A statement that makes no sense. `preferred` is the explanation to learn first, if any."""
+    """A statement that makes no sense. `preferred` is an extra explanation to train on."""
 
     references: tuple[str, ...]
     preferred: str | None = None

@@ -15,7 +15,7 @@ Row = dict[str, list[str]]  # the filled cells under each column name, less its 
 
 _PACKAGED = {"everyday-styles": ASSETS / "training" / "everyday-styles.tsv"}
 _TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
-_NAMES = {"sentence": "statement", "text": "statement", "choices": "choice"}
+_NAMES = {"sentence": "statement", "text": "statement"}
 
 
 def load_examples(name: str, split: str) -> list[Example]:
@@ -44,6 +44,7 @@ def _read_table(path: Path) -> tuple[list[str], Iterator[tuple[str, Row]]]:
     wanted = [{"question", "answer"}, {"statement", "explanation"}, {"statement", "sensible"}]
     for _, header in islice(rows, TITLE_ROWS):
         keys = [re.sub(r"\d+$", "", column_key(cell)) for cell in header]
+        keys = [re.sub("^(choice|option)[a-z]?$", "choice", key) for key in keys]
         columns = [_NAMES.get(key, key) for key in keys]
         if any(needed <= set(columns) for needed in wanted):
             return columns, (_row(f"{path}, line {n}", columns, cells) for n, cells in rows)
@@ -79,7 +80,8 @@ def _truth(where: str, row: Row, column: str) -> bool:
 
 def _labelled(where: str, row: Row) -> Labelled:
     text = _cell(where, row, "statement")
-    return Labelled(text, group_key(text), _truth(where, row, "sensible"))
+    group = " ".join(row.get("group", ())) or group_key(text)
+    return Labelled(text, group, _truth(where, row, "sensible"))
 
 
 def _question(where: str, row: Row) -> Question:

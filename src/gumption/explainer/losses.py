@@ -13,10 +13,13 @@ from gumption.data.text import tidy
 from gumption.explainer.model import Explainer
 from gumption.explainer.reader import Reading
 from gumption.explainer.recipe import ExplainerRecipe
-from gumption.explainer.routing import Extraction
+from gumption.explainer.routing import Extraction, select_concepts
 from gumption.graph.grounding import ground
 from gumption.graph.store import Graph
-from gumption.graph.words import content_lemmas
+from gumption.graph.words import content_lemmas, split_words
+
+_SMOOTHING = 4  # keeps the shortest explanation from always being the most typical
+_PREFERENCE = 0.04
 
 
 @dataclass(frozen=True)
@@ -38,21 +41,32 @@ def explanations(example: Explained) -> list[str]:
     return [example.preferred, *example.references] if example.preferred else [*example.references]
 
 
+def _ngrams(text: str) -> set[tuple[str, ...]]:
+    words = split_words(text)
+    return {tuple(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words) - n + 1)}
+
+
 def choose_targets(example: Explained, recipe: ExplainerRecipe) -> list[str]:
     """What the generator learns to write: all explanations, or the `targets` most informative.
 
-    A reference is informative if it adds concepts to the statement that the others add too.
+    The most informative adds a concept that another adds too, and is worded most like the others.
     """
     texts = explanations(example)
     if recipe.targets:
         stated = content_lemmas(example.text)
-        added = {text: content_lemmas(text) - stated for text in texts}
+        added = [content_lemmas(text) - stated for text in texts]
+        grams = [_ngrams(text) for text in texts]
 
-        def merit(text: str) -> tuple[bool, bool, float]:
-            shared = sum(len(added[text] & added[other]) for other in texts)
-            return text == example.preferred, bool(added[text]), shared / (1 + len(added[text]))
+        def merit(index: int) -> tuple[bool, bool, float]:
+            others = [other for other in range(len(texts)) if other != index]
+            seconded = any(added[index] & added[other] for other in others)
+            shared = grams[index] & set().union(*(grams[other] for other in others))
+            likeness = len(shared) / (len(grams[index]) + _SMOOTHING)
+            bonus = _PREFERENCE * (texts[index] == example.preferred)
+            return bool(added[index]), seconded, likeness + bonus
 
-        texts = sorted(texts, key=merit, reverse=True)[: recipe.targets]
+        ranked = sorted(range(len(texts)), key=merit, reverse=True)
+        texts = [texts[index] for index in ranked[: recipe.targets]]
     return [tidy(text) for text in texts] if recipe.tidy else texts
 
 
@@ -88,7 +102,12 @@ def joint_loss(
             of_triples, of_concepts = extraction_losses(reading, found, explanations(example))
             triple, concept = triple + of_triples, concept + of_concepts
         if generate:
-            sources.append(model.generator_input(reading, model.select(reading, found)))
+            picks = model.select(reading, found)
+            # The extractor does better on what it has seen than it will later. Its runners-up
+            # keep the generator from trusting it too far.
+            if found and model.training and torch.rand(()) < recipe.concept_noise:
+                picks = select_concepts(reading, found.active[2 * len(picks) :], len(picks))
+            sources.append(model.generator_input(reading, picks))
             targets.append([encode(text) for text in choose_targets(example, recipe)])
     if generate:
         generation = model.backbone.target_losses(sources, targets, model.adapter()).mean()

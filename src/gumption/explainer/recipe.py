@@ -48,6 +48,7 @@ class ExplainerRecipe(Recipe):
     extractor_rate: PositiveFloat = 5e-4
     joint_extractor_rate: PositiveFloat | None = None
     targets: PositiveInt | None = None
+    concept_noise: Share = 0.0
     keep_best_by: Literal["bleu4", "loss"] = "bleu4"
 
     @model_validator(mode="after")

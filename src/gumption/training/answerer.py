@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from gumption.answerer.answering import Reply, reply
-from gumption.answerer.calibration import calibrate
+from gumption.answerer.calibration import Scored, calibrate
 from gumption.answerer.losses import answer_loss, skill_loss
 from gumption.answerer.model import Answerer
 from gumption.answerer.queries import Query
@@ -27,6 +27,7 @@ log = logging.getLogger("gumption")
 _SKILL_BATCH = 128
 _SKILL_RATE = 2e-3
 _COLLAPSED = 0.95
+_FEW = 100
 
 
 @dataclass(frozen=True)
@@ -140,15 +141,22 @@ class AnswererTraining:
                 items = items[: recipe.validation_questions]
             replies = reply(self.model, [item.query for item in items])
             found, wanted = list(map(_place, replies, items)), [item.answer for item in items]
-            figures[Path(name).name] = accuracy(found, wanted)
+            figures[f"{len(figures) + 1}. {Path(name).name}"] = accuracy(found, wanted)
             if _share_of_commonest(found) >= _COLLAPSED > _share_of_commonest(wanted):
                 log.warning(
                     "The model has collapsed: it gives one answer to nearly all of %s.", name
                 )
             if items[0].query.form == "check":
-                checked.append(([each.log_odds for each in replies], [not a for a in wanted]))
+                limit = recipe.false_alarms_on.get(name, recipe.false_alarms)
+                checked.append(
+                    Scored([r.log_odds for r in replies], [not a for a in wanted], limit)
+                )
         if checked:
-            fitted = calibrate(checked, recipe.false_alarms, recipe.unsure)
+            if (fewest := min(len(each.sensible) for each in checked)) < _FEW:
+                log.warning(
+                    "Verdicts are fitted on as few as %d statements: they are rough.", fewest
+                )
+            fitted = calibrate(checked, recipe.unsure)
             self.model.learned["calibration"] = asdict(fitted)
         return fmean(figures.values()), figures
 

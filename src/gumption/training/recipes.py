@@ -28,9 +28,12 @@ def recipe_text(name: str) -> str:
 def load_recipe(name: str, changes: Mapping[str, Any]) -> Recipe:
     """A checked recipe, with `changes` in place of its own settings."""
     try:
-        settings = tomllib.loads(recipe_text(name)) | dict(changes)
+        settings = tomllib.loads(recipe_text(name))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"the recipe {name} is not valid TOML: {error}") from error
+    if "data" in changes:  # these describe the recipe's own data
+        settings = {key: settings[key] for key in settings.keys() - {"passes", "false_alarms_on"}}
+    settings |= changes
     if str(settings.get("kind")) not in _KINDS:
         raise InputError(f"the recipe {name} needs a kind: {' or '.join(_KINDS)}")
     try:

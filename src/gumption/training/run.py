@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,8 @@ from gumption.backbone.model import Model
 from gumption.backbone.recipe import Recipe
 from gumption.data.examples import Example, Explained, Labelled, fingerprint, hold_out
 from gumption.data.files import load_examples
-from gumption.errors import InputError
+from gumption.engine import PathLike
+from gumption.errors import InputError, StorageError
 from gumption.explainer.model import Explainer
 from gumption.explainer.recipe import ExplainerRecipe
 from gumption.graph.catalog import open_graph
@@ -29,7 +31,7 @@ from gumption.training.explainer import ExplainerTraining, training_vocabulary
 from gumption.training.loop import Figures, Stage, fit
 from gumption.training.recipes import load_recipe
 
-PathLike = str | os.PathLike[str]
+log = logging.getLogger("gumption")
 Datasets = Sequence[Sequence[Example]]
 
 
@@ -72,7 +74,8 @@ def train(
         {"name": Path(name).name, "checksum": fingerprint(examples)}
         for name, examples in zip(chosen.data, datasets, strict=True)
     ]
-    _claim(work, {**chosen.model_dump(), **trained.provenance}, resume)
+    revision = {"revision": trained.backbone.source.revision}
+    _claim(work, chosen.model_dump() | trained.provenance | revision, resume)
     for stage in stages:
         figures = fit(trained, stage, work, out if stage is stages[-1] else None)
     shutil.rmtree(work)
@@ -131,6 +134,9 @@ def _answerer(
     model.provenance["seeds"] = hashlib.sha256(repr(seeds).encode()).hexdigest()
     if start:
         model.continue_from(start)
+        labelled = any(isinstance(own[0], Labelled) for own in kept)
+        if model.learned.pop("calibration", None) and not labelled:
+            log.warning("With no labelled statements to refit verdicts on, this model won't check.")
     return model, AnswererTraining(model, kept, held).stages(fresh=not start)
 
 
@@ -142,6 +148,9 @@ def _claim(work: Path, run: dict[str, Any], resume: bool) -> None:
         record.with_suffix(".draft").write_text(json.dumps(run), encoding="utf-8")
         record.with_suffix(".draft").replace(record)
         return
-    before = json.loads(record.read_bytes())
+    try:
+        before = json.loads(record.read_bytes())
+    except ValueError as error:
+        raise StorageError(f"{record} is damaged: {error}") from error
     if changed := sorted(key for key in {*run, *before} if run.get(key) != before.get(key)):
         raise InputError(f"cannot resume: the run in {work} had different {', '.join(changed)}")
