@@ -1,6 +1,8 @@
 """Three-hop retrieval against plain networkx: python benchmarks/retrieval.py [GRAPH]"""
 
+import gc
 import sys
+from itertools import chain
 
 import networkx_retrieval as twin
 from timing import compare
@@ -10,7 +12,7 @@ from gumption.graph.catalog import open_graph
 from gumption.graph.grounding import ground
 from gumption.graph.subgraph import Retriever
 
-STATEMENTS, ROUNDS = 20, 3
+STATEMENTS, ROUNDS = 15, 3
 
 
 def main() -> None:
@@ -18,23 +20,25 @@ def main() -> None:
     plain, retriever = twin.to_networkx(graph), Retriever(graph)
     grounded = [ground(graph, example.text) for example in load_examples("comve-c", "dev")]
     rounds = [grounded[n * STATEMENTS : (n + 1) * STATEMENTS] for n in range(ROUNDS + 1)]
-    ours, theirs = [], []
+    theirs = []
 
     def run_ours(number: int) -> int:
-        ours.extend(retriever.retrieve(sources) for sources in rounds[number])
+        for sources in rounds[number]:
+            retriever.retrieve(sources)
         return STATEMENTS
 
     def run_theirs(number: int) -> int:
         theirs.extend(twin.retrieve(plain, sources, 3, 300) for sources in rounds[number])
         return STATEMENTS
 
+    gc.disable()  # collecting over the results kept for the check would slow networkx unfairly
     compare({"gumption": run_ours, "networkx": run_theirs}, ROUNDS, "subgraphs")
-    for subgraph, (members, distances, triples) in zip(ours, theirs, strict=True):
-        found = twin.as_plain(subgraph)
+    for sources, (members, distances, triples) in zip(chain(*rounds), theirs, strict=True):
+        found = twin.as_plain(retriever.retrieve(sources))
         if found[:2] != (members, distances) or sorted(found[2]) != sorted(triples):
             sys.exit("The results differ.")
-    size = sum(len(subgraph.heads) for subgraph in ours) // len(ours)
-    print(f"All {len(ours)} subgraphs are equal. They hold {size:,} triples on average.")
+    size = sum(len(triples) for _, _, triples in theirs) // len(theirs)
+    print(f"All {len(theirs)} subgraphs are equal. They hold {size:,} triples on average.")
 
 
 if __name__ == "__main__":

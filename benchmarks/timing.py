@@ -6,7 +6,7 @@ from statistics import median
 
 
 def compare(rivals: Mapping[str, Callable[[int], int]], rounds: int, unit: str) -> None:
-    """Print median rates, and the first rival's ratio to each of the others.
+    """Print median rates, and each as a multiple of the last rival's.
 
     A rival takes the round's number and returns how much it did. They take turns, after a round
     to warm up.
@@ -18,8 +18,6 @@ def compare(rivals: Mapping[str, Callable[[int], int]], rounds: int, unit: str) 
             done = run(number)
             rates[name].append(done / (time.perf_counter() - start))
     medians = {name: median(own[1:]) for name, own in rates.items()}
-    ours = next(iter(medians.values()))
+    *_, baseline = medians.values()
     for name, rate in medians.items():
-        print(
-            f"{name:28}{rate:9.1f} {unit}/s" + (f"   ours is {ours / rate:.2f}x" * (rate != ours))
-        )
+        print(f"{name:28}{rate:9.1f} {unit}/s {rate / baseline:8.2f}x")

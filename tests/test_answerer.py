@@ -177,10 +177,9 @@ def test_english_is_judged(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "Le chat mange une souris dans le jardin.",
-        "Der Hund trinkt Wasser aus dem Napf.",
-        "El perro come piedras en la playa.", "猫は魚を食べる。", "Кошка пьёт молоко.", "12 345", "?!",
-        "asdf qwer zxcv", "Il gatto beve il latte.", "De kat zit in de boom.",
+        "Le chat mange une souris dans le jardin.", "Der Hund trinkt Wasser aus dem Napf.",
+        "El perro come piedras en la playa.", "Il gatto beve il latte.", "De kat zit in de boom.",
+        "Vado a Roma", "猫は魚を食べる。", "Кошка пьёт молоко.", "12 345", "?!", "asdf qwer zxcv",
     ],
 )  # fmt: skip
 def test_other_text_is_not(text):

@@ -10,7 +10,7 @@ from toys import CPU, random_tokens
 from gumption.backbone.decoding import beam_search
 from gumption.backbone.hub import Source
 from gumption.backbone.int8 import Int8Linear, int8_is_exact, quantize
-from gumption.backbone.linear import Gelu, Lora
+from gumption.backbone.linear import Dropout, Gelu, Lora
 from gumption.backbone.load import load_backbone
 from gumption.backbone.protocol import NO_ADAPTER, Adapter
 from gumption.errors import InputError
@@ -196,6 +196,15 @@ def test_gelu_and_its_gradient_equal_torchs():
     ours, theirs = Gelu()(x), torch.nn.functional.gelu(x, approximate="tanh")
     assert_close(ours, theirs)
     assert_close(*(torch.autograd.grad(y @ x.detach(), x) for y in (ours, theirs)), **CLOSE)
+
+
+def test_dropout_drops_its_share_at_every_place_and_keeps_the_mean():
+    torch.manual_seed(0)
+    ones = torch.ones(40_000, 4)
+    dropped = Dropout(0.1)(ones)
+    assert_close((dropped == 0).float().mean(0), torch.full((4,), 0.1), atol=0.006, rtol=0)
+    assert dropped.mean() == pytest.approx(1, abs=0.005)
+    assert Dropout(0.1).eval()(ones) is ones
 
 
 @needs_int8

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from gumption.backbone.hub import Source
 from gumption.backbone.layout import Layout
-from gumption.backbone.linear import Gelu
+from gumption.backbone.linear import Dropout, Gelu
 from gumption.backbone.protocol import Adapter
 from gumption.backbone.tokenizer import Tokenizer, Tokens
 from gumption.errors import InputError, StorageError
@@ -77,8 +77,14 @@ class CausalModel(nn.Module):
             cause = str(error).partition("\n")[0]
             raise StorageError(f"{source.name} is no usable T5 or causal model: {cause}") from error
         for module in list(self.model.modules()):
-            if isinstance(getattr(module, "act", None), transformers.activations.NewGELUActivation):
-                module.act = Gelu()
+            for name, child in module.named_children():
+                if isinstance(child, transformers.activations.NewGELUActivation):
+                    setattr(module, name, Gelu())
+                elif isinstance(child, nn.Dropout):
+                    setattr(module, name, Dropout(child.p))
+        # Tied to the output layer, the table gets one dense gradient, and look-ups add only rows.
+        table = self.model.get_input_embeddings()
+        table.sparse = table.weight is self.model.get_output_embeddings().weight
         self.width: int = self.model.config.hidden_size
         self.end_token: int = self.model.config.eos_token_id
         self.start_token = self.end_token

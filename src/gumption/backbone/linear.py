@@ -1,4 +1,4 @@
-"""Float linear layers, low-rank updates and the activation between them."""
+"""Float linear layers, low-rank updates, and faster forms of GELU and dropout."""
 
 import math
 from collections.abc import Mapping
@@ -63,3 +63,15 @@ class Gelu(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         activated: Tensor = _Gelu.apply(inputs)  # type: ignore[no-untyped-call]
         return activated
+
+
+class Dropout(nn.Dropout):
+    """Dropout that gets four decisions from each random number: on a CPU, drawing is the cost."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return input
+        words = input.new_empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        draws = words.view(torch.int16)[: input.numel()].view(input.shape)
+        kept = (draws >= round(self.p * 2**16) - 2**15).view(torch.uint8).to(input.dtype)
+        return input * kept.div_(1 - self.p)

@@ -137,15 +137,18 @@ class Extractor(nn.Module):
 
     def text_scores(self, parts: Sequence[Tensor], lengths: Tensor, queries: Tensor) -> Tensor:
         """Eq. 8 times Q folded queries, [C, Q]: `parts` are [T, D], pooled within each concept."""
-        every = torch.arange(len(parts[0]), device=lengths.device)
-        starts = lengths.cumsum(0) - lengths
-
-        def score(part: Tensor, query: Tensor) -> Tensor:
-            if self.recipe.pooling == "mean":  # linear, so pool the few scores and not the vectors
-                return functional.embedding_bag(every, part @ query.T, starts, mode="mean")
-            return functional.embedding_bag(every, part, starts, mode="max") @ query.T
-
-        return torch.stack(list(map(score, parts, queries.split(self.width, 1)))).sum(0)
+        pairs = list(zip(parts, queries.split(self.width, 1), strict=True))
+        by_token = torch.stack([part @ query.T for part, query in pairs]).sum(0)
+        every, starts = torch.arange(len(by_token)).to(lengths), lengths.cumsum(0) - lengths
+        # A mean is linear, so the few scores are pooled and not the vectors.
+        scores = functional.embedding_bag(every, by_token, starts, mode="mean")
+        if self.recipe.pooling == "mean":
+            return scores
+        # A maximum differs from that only for the few concepts of several tokens.
+        long = (lengths > 1).nonzero()[:, 0]
+        places = starts[long, None] + every[: int(lengths.max())].minimum(lengths[long, None] - 1)
+        maxima = [functional.embedding(places, part).amax(1) @ query.T for part, query in pairs]
+        return scores.index_copy(0, long, torch.stack(maxima).sum(0))
 
     def associate(self, pooled: Tensor, concepts: Sequence[Tokens], backbone: Backbone) -> Tensor:
         """Eq. 17's logits, [B, C], from the concepts' own tokens alone, with no graph."""

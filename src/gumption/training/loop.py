@@ -19,6 +19,7 @@ from torch import Tensor, nn
 
 from gumption.backbone.model import Model
 from gumption.errors import InputError, SetupError, StorageError
+from gumption.training.memory import keep_freed_memory
 
 log = logging.getLogger("gumption")
 Figures = dict[str, float]
@@ -48,6 +49,7 @@ class Stepper:
 
     def __init__(self, model: Model[Any], stage: Stage) -> None:
         self._model, self._stage = model, stage
+        keep_freed_memory()
         self._accelerator = Accelerator(cpu=model.device.type == "cpu", device_placement=False)
         if self._accelerator.num_processes > 1:
             raise SetupError("training runs in one process; start it without a launcher")
@@ -61,7 +63,9 @@ class Stepper:
         # Seeding each step makes a resumed run draw what an unbroken one would.
         torch.manual_seed(recipe.seed * 1_000_003 + number)
         model.train()
-        loss = self._stage.loss(number)
+        # This casts nothing itself. It lets a backbone's passes share their casts of its weights.
+        with torch.autocast(model.device.type, enabled=False):
+            loss = self._stage.loss(number)
         if not loss.isfinite():
             raise InputError(f"the loss is {loss.item()} at step {number}: lower the learning rate")
         if loss.requires_grad:
