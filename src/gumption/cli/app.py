@@ -1,5 +1,6 @@
 """The `gumption` command."""
 
+import io
 import logging
 import os
 import sys
@@ -44,11 +45,13 @@ class _Notices(logging.Handler):
 def main() -> None:
     """Run the command line. What a user can put right ends in one line and exit status 2."""
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show every text
     log = logging.getLogger("gumption")
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
     try:
         app(prog_name="gumption")
-    except (GumptionError, OSError, UnicodeEncodeError) as error:
+    except (GumptionError, OSError) as error:
         print(f"gumption: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
