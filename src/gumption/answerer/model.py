@@ -79,11 +79,9 @@ class Answerer(Model[AnswererRecipe]):
 
     @torch.no_grad()
     def start_from_prompts(self) -> None:
-        """Set the prefixes to the keys and values of the recipe's prompts."""
+        """Set the prefixes to the keys and values of the prompts, repeated or cut to fit."""
         length = self.recipe.general_prefix + self.recipe.dynamic_prefix
         prompts = [self.t5.tokenizer.encode(self.recipe.prompts[form]) for form in FORMS]
-        if (longest := max(map(len, prompts))) > length:
-            raise InputError(f"a prompt has {longest} tokens, and the prefixes hold {length}")
         found = [self.t5.keys_and_values((prompt * length)[-length:]) for prompt in prompts]
         self.encoder_prefixes.start_from([encoder for encoder, _ in found])
         self.decoder_prefixes.start_from([decoder for _, decoder in found])
