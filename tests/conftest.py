@@ -90,7 +90,7 @@ def train_answerer(t5, files):
 @pytest.fixture(scope="session")
 def models(tmp_path_factory, train_explainer, train_answerer):
     folder = tmp_path_factory.mktemp("models")
-    train_explainer(folder / "explainer", epochs=40, learning_rate=2e-2, fine_tune=True)
+    train_explainer(folder / "explainer", epochs=60, learning_rate=1e-2, fine_tune=True)
     train_answerer(folder / "answerer", epochs=25, learning_rate=0.1, skill_epochs=40)
     return [folder / "explainer", folder / "answerer"]
 

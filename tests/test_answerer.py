@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import gumption
 from gumption.answerer.answering import reply
-from gumption.answerer.calibration import Scored, calibrate
+from gumption.answerer.calibration import calibrate
 from gumption.answerer.language import is_english, split_sentences
 from gumption.answerer.model import Answerer
 from gumption.answerer.seeds import Seeds, read_seeds
@@ -156,7 +156,7 @@ def test_calibration_recovers_true_probabilities_and_keeps_its_limits():
     true_odds = draw.normal(0, 3, 20_000)
     sensible = draw.random(20_000) < 1 / (1 + np.exp(-true_odds))
     log_odds = 3 * true_odds + 2
-    fitted = calibrate([Scored(log_odds, sensible, 0.05)], unsure=0.2)
+    fitted = calibrate([(log_odds, sensible)], false_alarms=0.05, unsure=0.2)
     assert (fitted.scale, fitted.shift) == pytest.approx((1 / 3, -2 / 3), abs=0.05)
     verdicts = np.array([fitted.verdict(fitted.plausibility(each)) for each in log_odds])
     assert 0.045 < np.mean(verdicts[sensible] == "nonsense") <= 0.05

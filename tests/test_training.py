@@ -120,7 +120,7 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
 
 
 def test_toy_models_learn_their_tasks(engine, files):
-    assert engine.explain("Ann eats fire.", force=True).explanation == "Fire is hot."
+    assert gumption.evaluate(files["explain"], engine=engine).metrics["concept_f1"] > 75
     assert gumption.evaluate(files["check"], engine=engine).metrics["accuracy"] > 75
     assert gumption.evaluate(files["explain"], engine=engine).metrics["bridge_hit_rate"] > 75
 

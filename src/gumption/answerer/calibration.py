@@ -3,20 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gumption.results import Verdict
 
-
-class Scored(NamedTuple):
-    """Held-out statements, and the share of the sensible ones that may be called nonsense."""
-
-    log_odds: Sequence[float]
-    sensible: Sequence[bool]
-    false_alarms: float
+Scored = tuple[Sequence[float], Sequence[bool]]  # log-odds, and whether each statement is sensible
 
 
 @dataclass(frozen=True)
@@ -37,22 +30,22 @@ class Calibration:
         return "sensible" if plausibility >= self.sensible_from else "unsure"
 
 
-def calibrate(datasets: Sequence[Scored], unsure: float) -> Calibration:
+def calibrate(datasets: Sequence[Scored], false_alarms: float, unsure: float) -> Calibration:
     """Fit on held-out statements, so that the limits hold on each data set by itself.
 
-    The lower threshold keeps to `false_alarms`. The upper one lets as small a share of nonsense
-    pass, unless that leaves more than the share `unsure` undecided.
+    At most the share `false_alarms` of sensible statements is called nonsense. The upper threshold
+    lets as small a share of nonsense pass, unless that leaves more than `unsure` undecided.
     Neither threshold crosses one half.
     """
-    log_odds = np.concatenate([each.log_odds for each in datasets])
-    scaled = Calibration(*_platt(log_odds, np.concatenate([each.sensible for each in datasets])))
+    log_odds, sensible = (np.concatenate(parts) for parts in zip(*datasets, strict=True))
+    scaled = Calibration(*_platt(log_odds, sensible))
     found = [
-        (np.array([scaled.plausibility(each) for each in own]), np.array(labels), limit)
-        for own, labels, limit in datasets
+        (np.array([scaled.plausibility(each) for each in own]), np.array(labels))
+        for own, labels in datasets
     ]
-    low = min(0.5, *(_lowest(p[labels], limit, 0.5) for p, labels, limit in found))
-    strict = max(-_lowest(-p[~labels], limit, -0.5) for p, labels, limit in found)
-    decisive = min(_lowest(np.where(p < low, 1, p), unsure, 1) for p, _, _ in found)
+    low = min(0.5, *(_lowest(p[labels], false_alarms, 0.5) for p, labels in found))
+    strict = max(-_lowest(-p[~labels], false_alarms, -0.5) for p, labels in found)
+    decisive = min(_lowest(np.where(p < low, 1, p), unsure, 1) for p, _ in found)
     return replace(scaled, nonsense_below=low, sensible_from=max(0.5, min(strict, decisive)))
 
 

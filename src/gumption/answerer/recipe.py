@@ -48,8 +48,7 @@ class AnswererRecipe(Recipe):
     validation_questions: PositiveInt | None = None
 
     # Verdicts
-    false_alarms: Share = 0.045
-    false_alarms_on: dict[str, Share] = {}
+    false_alarms: Share = 0.05
     unsure: Share = 0.12
 
     @property
@@ -62,8 +61,8 @@ class AnswererRecipe(Recipe):
             raise ValueError("nothing is trained: set fine_tune, a prefix or keyword_focus")
         if self.prompts and (self.general_bottleneck or set(self.prompts) != set(FORMS)):
             raise ValueError(f"prompts needs general_bottleneck = 0 and each of {', '.join(FORMS)}")
-        if unknown := {*self.passes, *self.false_alarms_on} - set(self.data):
-            raise ValueError(f"{', '.join(sorted(unknown))} has settings and is not in data")
+        if unknown := set(self.passes) - set(self.data):
+            raise ValueError(f"{', '.join(sorted(unknown))} is in passes and not in data")
         if not all(prompt.strip() for prompt in self.prompts.values()):
             raise ValueError("a prompt is empty")
         return self

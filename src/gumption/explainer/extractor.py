@@ -137,7 +137,7 @@ class Extractor(nn.Module):
 
     def text_scores(self, parts: Sequence[Tensor], lengths: Tensor, queries: Tensor) -> Tensor:
         """Eq. 8 times Q folded queries, [C, Q]: `parts` are [T, D], pooled within each concept."""
-        pairs = list(zip(parts, queries.split(self.width, 1), strict=True))
+        pairs = list(zip(parts, queries.split(self.width, 1)[: len(parts)], strict=True))
         by_token = torch.stack([part @ query.T for part, query in pairs]).sum(0)
         every, starts = torch.arange(len(by_token)).to(lengths), lengths.cumsum(0) - lengths
         # A mean is linear, so the few scores are pooled and not the vectors.

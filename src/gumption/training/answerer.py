@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from gumption.answerer.answering import Reply, reply
-from gumption.answerer.calibration import Scored, calibrate
+from gumption.answerer.calibration import calibrate
 from gumption.answerer.losses import answer_loss, skill_loss
 from gumption.answerer.model import Answerer
 from gumption.answerer.queries import Query
@@ -147,16 +147,13 @@ class AnswererTraining:
                     "The model has collapsed: it gives one answer to nearly all of %s.", name
                 )
             if items[0].query.form == "check":
-                limit = recipe.false_alarms_on.get(name, recipe.false_alarms)
-                checked.append(
-                    Scored([r.log_odds for r in replies], [not a for a in wanted], limit)
-                )
+                checked.append(([each.log_odds for each in replies], [not a for a in wanted]))
         if checked:
-            if (fewest := min(len(each.sensible) for each in checked)) < _FEW:
+            if (fewest := min(len(labels) for _, labels in checked)) < _FEW:
                 log.warning(
                     "Verdicts are fitted on as few as %d statements: they are rough.", fewest
                 )
-            fitted = calibrate(checked, recipe.unsure)
+            fitted = calibrate(checked, recipe.false_alarms, recipe.unsure)
             self.model.learned["calibration"] = asdict(fitted)
         return fmean(figures.values()), figures
 

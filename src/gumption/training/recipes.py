@@ -31,8 +31,8 @@ def load_recipe(name: str, changes: Mapping[str, Any]) -> Recipe:
         settings = tomllib.loads(recipe_text(name))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"the recipe {name} is not valid TOML: {error}") from error
-    if "data" in changes:  # these describe the recipe's own data
-        settings = {key: settings[key] for key in settings.keys() - {"passes", "false_alarms_on"}}
+    if "data" in changes:
+        settings.pop("passes", None)  # they describe the recipe's own data
     settings |= changes
     if str(settings.get("kind")) not in _KINDS:
         raise InputError(f"the recipe {name} needs a kind: {' or '.join(_KINDS)}")
