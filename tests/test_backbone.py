@@ -248,3 +248,12 @@ def test_text_past_the_limit_is_refused(t5):
     for words in 513, 10**6:
         with pytest.raises(InputError, match="the limit is 512"):
             tokenizer.encode_within_limit("rock " * words, "it")
+
+
+@needs_int8
+def test_int8_training_holds_down_unlikely_tokens(t5):
+    head, states = load(t5, "int8").head, torch.randn(1, 48, requires_grad=True)
+    upstream = torch.full((1, len(head.weight)), 1e-3)
+    upstream[0, 7] = -1
+    (found,) = torch.autograd.grad(head(states), states, upstream)
+    assert_close(found, upstream @ head.rows(torch.arange(len(head.weight))))

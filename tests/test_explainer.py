@@ -133,7 +133,7 @@ def test_search_runs_only_after_an_echo_or_an_unlikely_result(t5, monkeypatch):
     encode, searched = model.backbone.tokenizer.encode, []
     greedy = {1: ("rock is hard", -1), 2: ("not rock", -1), 3: ("rock is cold", -50)}
 
-    def search(backbone, sources, adapter, beams, max_tokens):
+    def search(backbone, sources, adapter, beams, *limits):
         if beams == 1:
             return [[Hypothesis(encode(greedy[s][0]), greedy[s][1], True)] for (s,) in sources]
         searched.extend(sources)

@@ -1,5 +1,6 @@
 """The one decoding loop: beam search, which with one beam is greedy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,15 +18,19 @@ class Hypothesis:
     log_probability: float
     ended: bool = False
 
-    @property
-    def score(self) -> float:
-        """The mean log-probability of a token."""
-        return self.log_probability / (len(self.tokens) + self.ended)
+    def score(self, length_penalty: float = 1.0) -> float:
+        """The mean log-probability of a token, or with a penalty of 0 the total."""
+        return self.log_probability / math.pow(len(self.tokens) + self.ended, length_penalty)
 
 
 @torch.no_grad()
 def beam_search(
-    backbone: Backbone, sources: Sequence[Tokens], adapter: Adapter, beams: int, max_tokens: int
+    backbone: Backbone,
+    sources: Sequence[Tokens],
+    adapter: Adapter,
+    beams: int,
+    max_tokens: int,
+    length_penalty: float = 1.0,
 ) -> list[list[Hypothesis]]:
     """Each source's hypotheses, best first. A beam that ends is dropped, not replaced."""
     decoding = backbone.start(sources, adapter)
@@ -58,4 +63,7 @@ def beam_search(
             break
     for source, cut_off in live:
         done[source].append(cut_off)
-    return [sorted(own, key=lambda each: (each.ended, each.score), reverse=True) for own in done]
+    return [
+        sorted(own, key=lambda each: (each.ended, each.score(length_penalty)), reverse=True)
+        for own in done
+    ]

@@ -56,14 +56,23 @@ class _Multiply(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        if ctx.layer.exact_gradient:
+            return gradient @ ctx.layer.dequantized, None
         return ctx.layer.transposed.multiply(gradient), None
 
 
 class Int8Linear(nn.Module):
-    """A frozen linear layer over rows of float32, [rows, inputs]."""
+    """A frozen linear layer over rows of float32, [rows, inputs].
 
-    def __init__(self, weight: Tensor, scale: Tensor, damping: Tensor) -> None:
+    A layer under a softmax needs `exact_gradient`. In int8, the gradient of every unlikely token
+    rounds to zero, and with nothing to hold them down those tokens grow until they are written.
+    """
+
+    def __init__(
+        self, weight: Tensor, scale: Tensor, damping: Tensor, exact_gradient: bool = False
+    ) -> None:
         super().__init__()
+        self.exact_gradient = exact_gradient
         self.weight, self.scale, self.damping = weight, scale, damping
 
     @cached_property
@@ -73,6 +82,10 @@ class Int8Linear(nn.Module):
     @cached_property
     def transposed(self) -> _Matrix:
         return _Matrix(self.weight.T, self.scale, self.damping)
+
+    @cached_property
+    def dequantized(self) -> Tensor:
+        return self.rows(torch.arange(len(self.weight)))
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.requires_grad:

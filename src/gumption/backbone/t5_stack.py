@@ -33,7 +33,8 @@ class Parts:
     def linear(self, name: str) -> Int8Linear | FloatLinear:
         weight = self.weights[f"{name}/weight"]
         if weight.dtype == torch.int8:
-            return Int8Linear(weight, *(self.weights[f"{name}/{p}"] for p in ("scale", "damping")))
+            scale, damping = self.weights[f"{name}/scale"], self.weights[f"{name}/damping"]
+            return Int8Linear(weight, scale, damping, exact_gradient=name == "head")
         return FloatLinear(weight, self.dtype, self.trainable)
 
 

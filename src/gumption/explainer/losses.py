@@ -19,7 +19,6 @@ from gumption.graph.store import Graph
 from gumption.graph.words import content_lemmas, split_words
 
 _SMOOTHING = 4  # keeps the shortest explanation from always being the most typical
-_PREFERENCE = 0.04
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ def _ngrams(text: str) -> set[tuple[str, ...]]:
 def choose_targets(example: Explained, recipe: ExplainerRecipe) -> list[str]:
     """What the generator learns to write: all explanations, or the `targets` most informative.
 
-    The most informative adds a concept that another adds too, and is worded most like the others.
+    After the preferred one come those that add a concept which another adds too, and are worded
+    most like the others. Echoes come last.
     """
     texts = explanations(example)
     if recipe.targets:
@@ -57,13 +57,12 @@ def choose_targets(example: Explained, recipe: ExplainerRecipe) -> list[str]:
         added = [content_lemmas(text) - stated for text in texts]
         grams = [_ngrams(text) for text in texts]
 
-        def merit(index: int) -> tuple[bool, bool, float]:
+        def merit(index: int) -> tuple[bool, bool, bool, float]:
             others = [other for other in range(len(texts)) if other != index]
             seconded = any(added[index] & added[other] for other in others)
             shared = grams[index] & set().union(*(grams[other] for other in others))
             likeness = len(shared) / (len(grams[index]) + _SMOOTHING)
-            bonus = _PREFERENCE * (texts[index] == example.preferred)
-            return bool(added[index]), seconded, likeness + bonus
+            return bool(added[index]), texts[index] == example.preferred, seconded, likeness
 
         ranked = sorted(range(len(texts)), key=merit, reverse=True)
         texts = [texts[index] for index in ranked[: recipe.targets]]

@@ -133,11 +133,16 @@ class Explainer(Model[ExplainerRecipe]):
         if recipe.greedy_above is not None:
             greedy = beam_search(self.backbone, sources, adapter, 1, recipe.max_tokens)
             for index, (found,) in enumerate(greedy):
-                if found.score >= recipe.greedy_above and acceptable(index, found):
+                if found.score() >= recipe.greedy_above and acceptable(index, found):
                     best[index] = found
         if rest := [index for index in range(len(sources)) if index not in best]:
             searched = beam_search(
-                self.backbone, [sources[i] for i in rest], adapter, recipe.beams, recipe.max_tokens
+                self.backbone,
+                [sources[i] for i in rest],
+                adapter,
+                recipe.beams,
+                recipe.max_tokens,
+                recipe.length_penalty,
             )
             for index, beam in zip(rest, searched, strict=True):
                 best[index] = next((each for each in beam if acceptable(index, each)), beam[0])

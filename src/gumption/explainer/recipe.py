@@ -36,6 +36,7 @@ class ExplainerRecipe(Recipe):
     lora_rank: NonNegativeInt = 0
     lora_layers: str = "qkv|cross_q|cross_kv|feed_out"
     beams: PositiveInt = 3
+    length_penalty: NonNegativeFloat = 1.0
     greedy_above: float | None = None
     reject_echoes: bool = False
     max_tokens: PositiveInt = 40
