@@ -41,17 +41,24 @@ class Gumption:
         model: PathLike | Iterable[PathLike] = (),
         device: str = "cpu",
         precision: "Precision" = "auto",
+        *,
+        facts: PathLike | Iterable[PathLike] = (),
+        block: PathLike | Iterable[PathLike] = (),
     ) -> None:
         self._graph, self._device, self._precision = graph, device, precision
+        self._facts, self._block = _paths(facts), _paths(block)
         given: dict[str, Path] = {}
-        for folder in map(Path, [model] if isinstance(model, str | os.PathLike) else model):
+        for folder in _paths(model):
             kind = read_manifest(folder, "model")["kind"]
             if kind not in ("explainer", "answerer"):
                 raise StorageError(f"{folder} holds a {kind}, not a model")
             if kind in given:
                 raise InputError(f"{given[kind]} and {folder} are both {kind}s; give one")
             given[kind] = folder
-        self._models = {"explainer": ASSETS / "explainer", "answerer": ASSETS / "answerer"} | given
+        self.model_folders = {
+            "explainer": ASSETS / "explainer",
+            "answerer": ASSETS / "answerer",
+        } | given
 
     @cached_property
     def graph(self) -> "Graph":
@@ -63,13 +70,13 @@ class Gumption:
     def explainer(self) -> "Explainer":
         from gumption.explainer.model import Explainer
 
-        return Explainer.load(self._models["explainer"], self._device, self._precision)
+        return Explainer.load(self.model_folders["explainer"], self._device, self._precision)
 
     @cached_property
     def answerer(self) -> "Answerer":
         from gumption.answerer.model import Answerer
 
-        return Answerer.load(self._models["answerer"], self._device, self._precision)
+        return Answerer.load(self.model_folders["answerer"], self._device, self._precision)
 
     @overload
     def check(self, statements: str, *, threshold: float | None = None) -> Check: ...  # type: ignore[overload-overlap]
@@ -185,6 +192,10 @@ class Gumption:
             )
             for name, (question, choices, _), found in zip(ids, asked, replies, strict=True)
         ]  # fmt: skip
+
+
+def _paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def _require_probability(threshold: float | None) -> None:

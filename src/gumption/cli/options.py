@@ -9,8 +9,11 @@ Statements = Annotated[list[str], Argument(metavar="TEXT...", help="One text or 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Device = Annotated[str, Option(help="cpu, cuda or mps.")]
 GraphName = Annotated[
-    str | None, Option("--graph", help="'starter', a file of facts, or a compiled folder.")
+    str | None,
+    Option("--graph", help="'starter', 'conceptnet', a file of facts, or a compiled folder."),
 ]
+Facts = Annotated[list[Path] | None, Option(help="A file of facts to add to the graph.")]
+Block = Annotated[list[Path] | None, Option(help="A file of facts to take from the graph.")]
 Models = Annotated[
     list[Path] | None,
     Option("--model", help="A trained model's folder. It replaces the shipped one of its kind."),
