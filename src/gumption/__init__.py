@@ -19,7 +19,11 @@ __all__ = [
 _default = Gumption()
 answer, check, explain = _default.answer, _default.check, _default.explain
 
-_LAZY = {"evaluate": "gumption.evaluation.run", "train": "gumption.training.run"}
+_LAZY = {
+    "evaluate": "gumption.evaluation.run",
+    "open_graph": "gumption.graph.catalog",
+    "train": "gumption.training.run",
+}
 
 
 def __getattr__(name: str) -> Any:
