@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer", "Check", "Explanation", "Failure", "Gumption", "GumptionError", "InputError",
-    "answer", "check", "evaluate", "explain", "train",
+    "answer", "check", "evaluate", "explain", "open_graph", "train",
 ]  # fmt: skip
 
 _default = Gumption()
