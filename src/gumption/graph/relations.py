@@ -28,6 +28,7 @@ GROUPS: dict[str, list[str]] = {
     "RelatedTo": ["SimilarTo", "Synonym"],
     "UsedFor": [],
 }  # fmt: skip
+SYMMETRIC = ("Antonym", "DistinctFrom", "LocatedNear", "RelatedTo", "SimilarTo", "Synonym")
 
 # ConceptNet's relations about word forms and encyclopedia entries. Extracts often drop the
 # "dbpedia/" from the latter's names, but bare words such as "capital" may be a user's own.
@@ -38,23 +39,24 @@ _LEFT_OUT = re.compile(
 _KNOWN = [name.lstrip("*") for group, members in GROUPS.items() for name in (group, *members)]
 
 
-def _key(name: str) -> str:
+def relation_key(name: str) -> str:
+    """A relation's name without case or spaces, which is how names are matched."""
     return re.sub(r"[\s_-]", "", name.removeprefix("/r/")).lower()
 
 
-_SPELLINGS = {_key(name): name for name in _KNOWN}
+_SPELLINGS = {relation_key(name): name for name in _KNOWN}
 
 
 def is_known(relation: str) -> bool:
     """Whether this is one of ConceptNet's relations that the groups hold."""
-    return _key(relation) in _SPELLINGS
+    return relation_key(relation) in _SPELLINGS
 
 
 def stored_name(relation: str) -> str | None:
     """ConceptNet's spelling of a relation, a user's own name as it is, or None if left out."""
-    if _LEFT_OUT.fullmatch(_key(relation)):
+    if _LEFT_OUT.fullmatch(relation_key(relation)):
         return None
-    return _SPELLINGS.get(_key(relation), relation.removeprefix("/r/"))
+    return _SPELLINGS.get(relation_key(relation), relation.removeprefix("/r/"))
 
 
 def merge_table(
@@ -67,11 +69,11 @@ def merge_table(
     """
     names = list(groups)
     merged = {
-        _key(name.lstrip("*")): 2 * index + name.startswith("*")
+        relation_key(name.lstrip("*")): 2 * index + name.startswith("*")
         for index, group in enumerate(names)
         for name in (group, *groups[group])
     }
-    codes = [merged.get(_key(relation), merged["relatedto"]) for relation in relations]
+    codes = [merged.get(relation_key(relation), merged["relatedto"]) for relation in relations]
     table = [
         -1 if names[code // 2] in skipped else code ^ back for code in codes for back in (0, 1)
     ]
