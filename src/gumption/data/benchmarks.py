@@ -2,15 +2,18 @@
 
 import csv
 import json
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fnmatch import fnmatch
 from itertools import cycle
+from pathlib import Path
 
-from gumption.data.downloads import fetch
+from gumption.data.downloads import SOURCES, fetch
 from gumption.data.examples import Example, Explained, Labelled, Question, group_key
 from gumption.data.text import tidy
 from gumption.errors import InputError
-from gumption.storage import ASSETS
+from gumption.storage import ASSETS, cache_folder
 from gumption.tables import read_cells, read_lines
 
 # ComVE-B has no question, only a statement. Dev and test are asked in wordings that train lacks.
@@ -102,8 +105,9 @@ def _csqa(split: str) -> Iterator[Question]:
 
 
 def _csqa2(split: str) -> Iterator[Question]:
-    for row in map(json.loads, read_lines(fetch(f"csqa2/CSQA2_{split}.json.gz"))):
-        yield Question(row["question"], group_key(row["question"]), (), row["answer"])
+    stem = "test_no_answers" if split == "test" else split
+    for row in map(json.loads, read_lines(fetch(f"csqa2/CSQA2_{stem}.json.gz"))):
+        yield Question(row["question"], group_key(row["question"]), (), row.get("answer", ""))
 
 
 BENCHMARKS: dict[str, Callable[[str], Iterator[Example]]] = {
@@ -115,11 +119,21 @@ BENCHMARKS: dict[str, Callable[[str], Iterator[Example]]] = {
     "csqa": _csqa,
     "csqa2": _csqa2,
 }
+UNLABELLED = {("csqa2", "test")}
 
 
 def read_benchmark(name: str, split: str) -> list[Example]:
-    """One labelled split of a benchmark."""
-    splits = ["train", "dev"] if name.startswith("csqa") else ["train", "dev", "test"]
+    """One split of a benchmark. In one that is `UNLABELLED`, the answers are empty."""
+    splits = ["train", "dev"] if name == "csqa" else ["train", "dev", "test"]
     if split not in splits:
-        raise InputError(f"{name} has no labelled split '{split}'; choose {' or '.join(splits)}")
+        raise InputError(f"{name} has no split '{split}'; choose {' or '.join(splits)}")
     return list(BENCHMARKS[name](split))
+
+
+def is_on_disk(name: str) -> bool:
+    """Whether a benchmark's train split can be read with no download."""
+    folder = Path(os.environ.get("GUMPTION_DATA") or cache_folder() / "data")
+    family, *task = name.upper().split("-")
+    pattern = f"{family.lower()}/train/subtask{task[0]}_*" if task else f"{name}/*train*"
+    listed = [each for each in json.loads(SOURCES.read_bytes()) if fnmatch(each, pattern)]
+    return all((folder / each).is_file() for each in listed)

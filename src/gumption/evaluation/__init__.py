@@ -1,1 +1,1 @@
-"""Metrics, and running a model over labelled data."""
+"""Metrics, their intervals, reports, and the tools for human evaluation."""

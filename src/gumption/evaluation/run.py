@@ -1,94 +1,58 @@
-"""`evaluate`: run the models over labelled data and score them."""
+"""`evaluate`: predict with our models, then score."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from statistics import fmean
-from typing import Any, TypeVar
+from dataclasses import asdict
 
-from gumption.data.benchmarks import BENCHMARKS
-from gumption.data.examples import Explained, Labelled, Question
-from gumption.data.files import load_examples
+from gumption.data.examples import Explained, Labelled
 from gumption.engine import Gumption, PathLike
 from gumption.errors import InputError
-from gumption.evaluation import metrics
-from gumption.evaluation.explanations import explanation_metrics
+from gumption.evaluation.predictions import Row
+from gumption.evaluation.report import Report
+from gumption.evaluation.scoring import Dataset, score_dataset
 from gumption.results import Failure
-
-T = TypeVar("T")
-Scored = tuple[dict[str, float], list[dict[str, Any]]]
-
-
-@dataclass(frozen=True)
-class Report:
-    """Percentages by name. `contamination` says why they flatter the model, if they do."""
-
-    metrics: dict[str, float]
-    contamination: str | None
-    predictions: list[dict[str, Any]]
 
 
 def evaluate(data: PathLike, split: str = "dev", engine: Gumption | None = None) -> Report:
     """Score `engine`, or the shipped models, on a benchmark's split or a labelled file."""
-    engine, name = engine or Gumption(), os.fspath(data)
-    examples: list[Any] = load_examples(name, split)
-    explains = isinstance(examples[0], Explained)
-    if explains:
-        figures, predictions = _explanations(engine, examples)
+    return evaluate_dataset(Dataset.load(data, split), engine or Gumption())
+
+
+def evaluate_dataset(dataset: Dataset, engine: Gumption) -> Report:
+    """`evaluate`, on data that is loaded already."""
+    rows = predict(dataset, engine)
+    if dataset.is_labelled:
+        return score_dataset(rows, dataset)
+    note = f"{dataset.title} has no public labels, so nothing is scored."
+    return Report(dataset.title, len(rows), {}, None, rows[0]["contamination"], (note,), None, rows)
+
+
+def predict(dataset: Dataset, engine: Gumption) -> list[Row]:
+    """A row for each example. Each records any contamination, so that `score` can mark it too."""
+    examples = dataset.examples
+    reason = dataset.contamination(engine.model_folders[dataset.kind])
+    if isinstance(examples[0], Explained):
+        rows = _explain(engine, [example.text for example in examples])
     elif isinstance(examples[0], Labelled):
-        figures, predictions = _verdicts(engine, examples)
+        rows = [each.to_dict() for each in engine.check([example.text for example in examples])]
     else:
-        figures, predictions = _answers(engine, examples)
-    model = engine.explainer if explains else engine.answerer
-    reason = _contamination(name, split, model.recipe.data, model.backbone.source.name)
-    return Report(figures, reason, predictions)
+        rows = [each.to_dict() for each in engine.answer([(e.text, e.choices) for e in examples])]
+    if all("error" in row for row in rows):
+        raise InputError(rows[0]["error"])
+    return [row | {"contamination": reason} for row in rows]
 
 
-def _contamination(name: str, split: str, trained_on: Sequence[str], backbone: str) -> str | None:
-    if name in ("csqa", "eg") and "flan" in backbone.lower():
-        return f"Flan's training mixture holds much of {name}"
-    if name == "eg" and any(each.startswith("comve") for each in trained_on):
-        return "eg is part of ComVE train, which the model was trained on"
-    seen = {each.removesuffix("-plus") for each in trained_on}
-    if name.removesuffix("-plus") in seen and (split == "train" or name not in BENCHMARKS):
-        return "the model was trained on this data"
-    return None
-
-
-def _sound(results: Sequence[T | Failure]) -> list[T]:
-    for result in results:
-        if isinstance(result, Failure):
-            raise InputError(result.error)
-    return [result for result in results if not isinstance(result, Failure)]
-
-
-def _explanations(engine: Gumption, examples: Sequence[Explained]) -> Scored:
-    found = engine.explainer.explain([example.text for example in examples], engine.graph)
-    rows = [
-        {"id": str(number), "statement": example.text, **asdict(reasoning)}
-        for number, (example, reasoning) in enumerate(zip(examples, found, strict=True), 1)
-    ]
-    return explanation_metrics(examples, found), rows
-
-
-def _verdicts(engine: Gumption, examples: Sequence[Labelled]) -> Scored:
-    checks = _sound(engine.check([example.text for example in examples]))
-    found, sensible = [c.plausibility for c in checks], [example.sensible for example in examples]
-    figures = {"accuracy": metrics.accuracy([each >= 0.5 for each in found], sensible)}
-    if examples[0].pair is not None:
-        figures["pair_accuracy"] = metrics.pair_accuracy(
-            found, sensible, [e.pair for e in examples]
-        )
-    figures["ece"] = metrics.calibration_error(found, sensible)
-    figures["unsure"] = 100 * fmean(check.verdict == "unsure" for check in checks)
-    for label, kind in ((True, "sensible"), (False, "nonsense")):
-        own = [check.verdict for check, each in zip(checks, sensible, strict=True) if each == label]
-        for verdict in ("nonsense", "unsure") if own else ():
-            figures[f"{kind}_called_{verdict}"] = 100 * own.count(verdict) / len(own)
-    return figures, [check.to_dict() for check in checks]
-
-
-def _answers(engine: Gumption, examples: Sequence[Question]) -> Scored:
-    answers = _sound(engine.answer([(example.text, example.choices) for example in examples]))
-    share = metrics.accuracy([each.answer for each in answers], [e.answer for e in examples])
-    return {"accuracy": share}, [each.to_dict() for each in answers]
+def _explain(engine: Gumption, statements: Sequence[str]) -> list[Row]:
+    """Every statement is explained, so no verdict is needed, and the answerer is not loaded."""
+    graph, explainer = engine.graph, engine.explainer
+    rows: dict[int, Row] = {}
+    sound = {}
+    for number, statement in enumerate(statements, 1):
+        try:
+            explainer.tokens(statement)
+            sound[number] = statement
+        except InputError as error:
+            rows[number] = Failure(str(number), f"row {number}: {error}").to_dict()
+    for number, found in zip(sound, explainer.explain(list(sound.values()), graph), strict=True):
+        rows[number] = {"id": str(number), "statement": sound[number], "graph": graph.name}
+        rows[number] |= asdict(found)
+    return [rows[number] for number in sorted(rows)]
