@@ -13,8 +13,10 @@ from gumption.drawing.text import printable
 from gumption.errors import GumptionError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (ask.explain, ask.check, ask.answer, train.recipes, train.train, train.evaluate):
+for command in (ask.explain, ask.check, ask.answer, train.recipes, train.train):
     app.command()(command)
+app.command()(evaluate.evaluate)
+app.command()(evaluate.score)
 app.add_typer(graph.app, name="graph")
 
 
