@@ -1,4 +1,4 @@
-"""`recipes`, `train` and `evaluate`."""
+"""`recipes` and `train`."""
 
 import json
 import tomllib
@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gumption.cli.options import Device, GraphName, Json, Models
-from gumption.engine import Gumption
+from gumption.cli.options import Device, Json
 from gumption.errors import InputError
 
 
@@ -45,30 +44,7 @@ def train(
         recipe, out, data=data or (), graphs=graph or (), model=model, settings=settings,
         device=device, resume=resume,
     )  # fmt: skip
-    _show_figures(figures, None, as_json)
-
-
-def evaluate(
-    data: Annotated[str, Option(help="A benchmark or a labelled file.")],
-    split: Annotated[str, Option(help="A benchmark's train, dev or test.")] = "dev",
-    output: Annotated[
-        Path | None, Option(help="A new file for predictions, as JSON lines.")
-    ] = None,
-    as_json: Json = False,
-    graph: GraphName = None,
-    model: Models = None,
-    device: Device = "cpu",
-) -> None:
-    """Score the models on labelled data."""
-    from gumption.evaluation.run import evaluate as run
-
-    if output and output.exists():
-        raise InputError(f"{output} exists: choose a new file for the predictions")
-    report = run(data, split, Gumption(graph, model or (), device))
-    _show_figures(report.metrics, report.contamination, as_json)
-    if output:
-        with output.open("x", encoding="utf-8") as file:
-            file.writelines(json.dumps(row) + "\n" for row in report.predictions)
+    _show_figures(figures, as_json)
 
 
 def _setting(change: str) -> tuple[str, Any]:
@@ -82,12 +58,10 @@ def _setting(change: str) -> tuple[str, Any]:
         return key, None if value == "none" else value
 
 
-def _show_figures(figures: dict[str, float], contamination: str | None, as_json: bool) -> None:
+def _show_figures(figures: dict[str, float], as_json: bool) -> None:
     if as_json:
         metrics = {name: {"value": round(value, 2)} for name, value in figures.items()}
-        print(json.dumps({"metrics": metrics, "contamination": contamination}))
+        print(json.dumps({"metrics": metrics}))
         return
     for name, value in figures.items():
         print(f"{name:26}{value:7.2f}")
-    if contamination:
-        print(f"Contaminated: {contamination}.")
