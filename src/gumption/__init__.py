@@ -23,6 +23,7 @@ answer, check, explain = _default.answer, _default.check, _default.explain
 _LAZY = {
     "evaluate": "gumption.evaluation.run",
     "open_graph": "gumption.graph.catalog",
+    "score": "gumption.evaluation.scoring",
     "train": "gumption.training.run",
 }
 
