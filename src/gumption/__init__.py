@@ -9,6 +9,7 @@ from gumption.results import Answer, Check, Explanation, Failure
 
 if TYPE_CHECKING:
     from gumption.evaluation.run import evaluate
+    from gumption.evaluation.scoring import score
     from gumption.graph.catalog import open_graph
     from gumption.training.run import train
 
