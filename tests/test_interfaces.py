@@ -133,7 +133,7 @@ def test_build_train_and_evaluate_from_the_command_line(cli, t5, files, tmp_path
     assert status == 0, errors
     output = ["--output", tmp_path / "out.jsonl", "--json"]
     status, out, _ = cli("evaluate", "--model", tmp_path / "m", *where, *output)
-    assert json.loads(out)["metrics"]["path_rate"] == {"value": 100}
+    assert json.loads(out)["metrics"]["path_rate"]["value"] == 100
     assert json.loads(out)["contamination"] == "the model was trained on this data"
     assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 32
 
