@@ -19,6 +19,12 @@ class Result:
             del data["sentences"], data["worst_sentence"]
         return data
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from gumption.drawing.cards import for_notebook
+
+        return for_notebook(self)
+
 
 @dataclass(frozen=True)
 class Failure(Result):
