@@ -17,6 +17,7 @@ for command in (ask.explain, ask.check, ask.answer, train.recipes, train.train):
     app.command()(command)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.score)
+app.command()(serve.serve)
 app.add_typer(graph.app, name="graph")
 
 
