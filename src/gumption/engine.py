@@ -64,7 +64,7 @@ class Gumption:
     def graph(self) -> "Graph":
         from gumption.graph.catalog import open_graph
 
-        return open_graph(self._graph)
+        return open_graph(self._graph, self._facts, self._block)
 
     @cached_property
     def explainer(self) -> "Explainer":
