@@ -12,7 +12,7 @@ from toys import random_facts, write_table
 from gumption.errors import InputError, StorageError
 from gumption.explainer.routing import route_paths
 from gumption.graph.catalog import open_graph
-from gumption.graph.compile import compile_graph
+from gumption.graph.compile import compile_facts
 from gumption.graph.grounding import ground
 from gumption.graph.relations import GROUPS, merge_table
 from gumption.graph.subgraph import Retriever
@@ -104,7 +104,7 @@ def test_a_bad_table_is_refused_with_its_cause(build, rows, message):
 
 @pytest.mark.parametrize("name", ["neighbors.npy", "gumption.json"])
 def test_a_damaged_graph_is_refused(tmp_path, files, name):
-    compile_graph(files["facts"], tmp_path / "graph")
+    compile_facts(files["facts"]).save(tmp_path / "graph")
     data = bytearray((tmp_path / "graph" / name).read_bytes())
     data[-9] ^= 1
     (tmp_path / "graph" / name).write_bytes(data)

@@ -1,4 +1,4 @@
-"""The benchmarks' files, from GUMPTION_DATA or downloaded once and checked."""
+"""Benchmark files and ConceptNet's dump, from GUMPTION_DATA or downloaded once and checked."""
 
 import json
 import os
@@ -10,7 +10,12 @@ from gumption.storage import ASSETS, cache_folder
 SOURCES = ASSETS / "downloads.json"
 
 
-def fetch(name: str) -> Path:
+def listed_checksum(name: str) -> str:
+    """The SHA-256 that a download must have."""
+    return str(_source(name)["sha256"])
+
+
+def fetch(name: str, *, progress: bool = False) -> Path:
     """The file that `downloads.json` lists under `name`."""
     if folder := os.environ.get("GUMPTION_DATA"):
         if not Path(folder, name).is_file():
@@ -18,9 +23,26 @@ def fetch(name: str) -> Path:
         return Path(folder, name)
     import pooch
 
-    source, path = json.loads(SOURCES.read_bytes())[name], cache_folder() / "data" / name
+    source, path = _source(name), _download_path(name)
+    downloader = pooch.HTTPDownloader(progressbar=progress, chunk_size=1 << 16)
     try:
-        pooch.retrieve(source["url"], source["sha256"], path.name, path.parent)
+        pooch.retrieve(
+            source["url"], source["sha256"], path.name, path.parent, downloader=downloader
+        )
     except (OSError, ValueError) as error:
         raise DownloadError(f"could not download {source['url']}: {error}") from error
     return path
+
+
+def discard(name: str) -> None:
+    """Delete the downloaded copy of a file. GUMPTION_DATA's is the user's, and stays."""
+    if not os.environ.get("GUMPTION_DATA"):
+        _download_path(name).unlink(missing_ok=True)
+
+
+def _source(name: str) -> dict[str, str]:
+    return dict(json.loads(SOURCES.read_bytes())[name])
+
+
+def _download_path(name: str) -> Path:
+    return cache_folder() / "data" / name

@@ -2,59 +2,89 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
 from gumption.errors import InputError
-from gumption.graph.relations import is_known, stored_name
+from gumption.graph.relations import is_known, is_left_out, stored_name
 from gumption.tables import TITLE_ROWS, column_key, open_bytes, read_cells
 
 _SCHEMA = {"relation": pl.String, "head": pl.String, "tail": pl.String, "weight": pl.Float32}
-_BLOCK = 1 << 25
+_BLOCK = 1 << 23
+_HEAVIEST = 1e38  # weights are stored as float32
 
 
-def read_facts(path: Path) -> pl.DataFrame:
-    """Distinct facts, with names in one spelling, less self-loops and relations left out."""
+def read_facts(path: Path, on_rows: Callable[[int], object] | None = None) -> pl.DataFrame:
+    """A graph's facts, less self-loops and the relations left out.
+
+    `on_rows` is told how many rows of a dump have been read so far.
+    """
+    return _require_some(_walkable(_read(path, on_rows)), path)
+
+
+def read_own_facts(path: Path) -> list[tuple[str, str, str, float]]:
+    """Facts to add or block. A user chose each row of a table, so none is left out."""
+    return _require_some(_read(path, None), path).rows()
+
+
+def _read(path: Path, on_rows: Callable[[int], object] | None) -> pl.DataFrame:
+    """Distinct facts, with names in one spelling."""
     with open_bytes(path) as file:
         is_dump = file.read(16).removeprefix(b"\xef\xbb\xbf").startswith(b"/a/[")
     if is_dump:
-        facts = pl.concat(_dump_blocks(path))
+        facts = pl.concat(_dump_blocks(path, on_rows))
     else:
-        facts = pl.DataFrame(_table_rows(path), schema=_SCHEMA, orient="row")
+        facts = _respell(pl.DataFrame(_table_rows(path), schema=_SCHEMA, orient="row"))
+    distinct = facts.group_by("relation", "head", "tail", maintain_order=True)
+    return distinct.agg(pl.col("weight").max().fill_null(1.0))
+
+
+def _respell(facts: pl.DataFrame) -> pl.DataFrame:
     spellings = {name: stored_name(name) for name in facts["relation"].unique()}
     concepts = pl.col("head", "tail").str.replace("^/c/en/([^/]+).*", "$1").str.to_lowercase()
-    facts = (
-        facts.with_columns(
-            pl.col("relation").replace_strict(spellings, return_dtype=pl.String),
-            concepts.str.replace_all(r"[\s_]+", " ").str.strip_chars(),
-        )
-        .filter(pl.col("relation").is_not_null(), pl.col("head") != pl.col("tail"))
-        .group_by("relation", "head", "tail")
-        .agg(pl.col("weight").max().fill_null(1.0))
+    return facts.with_columns(
+        pl.col("relation").replace_strict(spellings, return_dtype=pl.String),
+        concepts.str.replace_all(r"[\s_]+", " ").str.strip_chars(),
     )
+
+
+def _walkable(facts: pl.DataFrame) -> pl.DataFrame:
+    kept = [name for name in facts["relation"].unique() if not is_left_out(name)]
+    return facts.filter(pl.col("relation").is_in(kept), pl.col("head") != pl.col("tail"))
+
+
+def _require_some(facts: pl.DataFrame, path: Path) -> pl.DataFrame:
     if facts.is_empty():
         raise InputError(f"{path} holds no usable English fact")
     return facts
 
 
-def _dump_blocks(path: Path) -> Iterator[pl.DataFrame]:
+def _dump_blocks(path: Path, on_rows: Callable[[int], object] | None) -> Iterator[pl.DataFrame]:
     names = ["edge", "relation", "head", "tail", "details"]
     weight = pl.col("details").str.extract(r'"weight": *([-+.\deE]+)').cast(pl.Float32)
     english = pl.all_horizontal(pl.col("head", "tail").str.starts_with("/c/en/"))
+    count = 0
     with open_bytes(path) as file:
         while block := file.read(_BLOCK) + file.readline():
+            if block[-1024:].rstrip()[-1:] not in b"}":
+                raise InputError(f"{path} is not a sound ConceptNet dump: a row is cut short")
             try:
                 rows = pl.read_csv(
                     io.BytesIO(block), separator="\t", has_header=False, quote_char=None,
                     schema=dict.fromkeys(names, pl.String),
                 )  # fmt: skip
+                facts = rows.filter(english).select("relation", "head", "tail", weight=weight)
             except pl.exceptions.PolarsError as error:
                 cause = str(error).partition("\n")[0]
                 raise InputError(f"{path} is not a sound ConceptNet dump: {cause}") from error
-            yield rows.filter(english).select("relation", "head", "tail", weight=weight)
+            # Filtered strings still point into the block. Respelling copies them, and frees it.
+            yield _walkable(_respell(facts))
+            count += len(rows)
+            if on_rows:
+                on_rows(count)
 
 
 def _table_rows(path: Path) -> Iterator[tuple[str, str, str, float | None]]:
@@ -73,7 +103,7 @@ def _table_rows(path: Path) -> Iterator[tuple[str, str, str, float | None]]:
         relation, head, tail, weight = (
             cells[place] if place is not None and place < len(cells) else "" for place in places
         )
-        if not (relation and head and tail):
+        if not all(cell.strip("_ ") for cell in (relation, head, tail)):
             raise InputError(f"{path}, line {line}: a fact needs a relation, a head and a tail")
         yield relation, head, tail, _weight(weight, f"{path}, line {line}") if weight else None
 
@@ -93,6 +123,6 @@ def _weight(text: str, where: str) -> float:
         weight = float(text.replace(",", "."))
     except ValueError:
         weight = math.nan
-    if not math.isfinite(weight):
+    if not abs(weight) < _HEAVIEST:
         raise InputError(f"{where}: the weight '{text}' is not a number")
     return weight

@@ -7,14 +7,18 @@ from numba import njit
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+_ADDED = 1 << 30  # more visits than any concept gets
 
 
 @njit(cache=True, nogil=True)
 def expand(
     starts: Array, neighbors: Array, codes: Array, merged: Array, allowed: Array,
-    sources: Array, hops: int, breadth: int,
+    added: Array, sources: Array, hops: int, breadth: int,
 ) -> Array:  # fmt: skip
-    """The sources, then at each hop the `breadth` unseen concepts that most members touch."""
+    """The sources, then at each hop the `breadth` unseen concepts that most members touch.
+
+    Concepts that one of the `added` edges ties to a member go ahead of all the others.
+    """
     visits = np.zeros(len(allowed), np.int32)  # -1 for members
     candidates = np.empty(len(allowed) + 1, np.int32)
     members = np.empty(min(len(allowed), len(sources) + hops * breadth), np.int32)
@@ -33,6 +37,10 @@ def expand(
                     candidates[waiting] = other
                     waiting += visits[other] == 0
                     visits[other] += 1
+            first = np.searchsorted(added, starts[concept])
+            for edge in added[first : np.searchsorted(added, starts[concept + 1])]:
+                if visits[neighbors[edge]] > 0 and merged[codes[edge]] >= 0:
+                    visits[neighbors[edge]] |= _ADDED
         counted = size
         # Most visits first, then lowest number, as one sortable key.
         keys = candidates[:waiting] - (visits[candidates[:waiting]].astype(np.int64) << 32)

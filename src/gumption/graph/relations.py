@@ -52,10 +52,13 @@ def is_known(relation: str) -> bool:
     return relation_key(relation) in _SPELLINGS
 
 
-def stored_name(relation: str) -> str | None:
-    """ConceptNet's spelling of a relation, a user's own name as it is, or None if left out."""
-    if _LEFT_OUT.fullmatch(relation_key(relation)):
-        return None
+def is_left_out(relation: str) -> bool:
+    """Whether this is one of ConceptNet's relations that a graph is compiled without."""
+    return bool(_LEFT_OUT.fullmatch(relation_key(relation)))
+
+
+def stored_name(relation: str) -> str:
+    """ConceptNet's spelling of a relation, or a user's own name as it is."""
     return _SPELLINGS.get(relation_key(relation), relation.removeprefix("/r/"))
 
 

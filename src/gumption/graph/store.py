@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from anyascii import anyascii
 from numpy.typing import ArrayLike, NDArray
 
-from gumption.graph.words import split_words
+from gumption.graph.words import is_content, split_words
 from gumption.storage import Format
 
 if TYPE_CHECKING:
@@ -32,20 +32,43 @@ def spelling(name: str) -> str:
     return " ".join(re.sub(r"(?<=[a-z])(?:[-.]|'s\b)", " ", anyascii(name).lower()).split())
 
 
+def concept_arrays(names: list[str]) -> tuple[Arrays, int]:
+    """The arrays that hold and index concepts' names, and the most words in any name."""
+    hashes, has_content = np.empty(len(names), np.uint32), np.empty(len(names), bool)
+    longest_phrase = 1
+    for index, name in enumerate(names):
+        words = split_words(name)
+        hashes[index] = phrase_hash(" ".join(words))
+        has_content[index] = any(map(is_content, words))
+        longest_phrase = max(longest_phrase, len(words))
+    order = hashes.argsort(kind="stable")
+    encoded = [name.encode() for name in names]
+    arrays: Arrays = {
+        "text": np.frombuffer(b"".join(encoded), np.uint8),
+        "text_starts": np.cumsum([0, *map(len, encoded)], dtype=np.int64),
+        "hashes": hashes[order],
+        "hashed": order.astype(np.int32),
+        "has_content": has_content,
+    }
+    return arrays, longest_phrase
+
+
 @dataclass(frozen=True)
 class Stored:
     """The contents of a graph's folder, or of the folder of an edit to one."""
 
     details: dict[str, Any]
     arrays: Arrays
+    files: dict[str, str] = field(default_factory=dict)  # their checksums, once loaded
 
     @classmethod
     def load(cls, folder: Path, kind: Format = FORMAT) -> Self:
         """Check a folder and map its arrays."""
         details = kind.open(folder)
         del details["kind"], details["format"]
-        files = [folder / name for name in details.pop("files")]
-        return cls(details, {file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in files})
+        files = details.pop("files")
+        mapped = {Path(name).stem: np.load(folder / name, mmap_mode="r") for name in files}
+        return cls(details, {name: np.asarray(array) for name, array in mapped.items()}, files)
 
     def save(self, folder: Path, kind: Format = FORMAT, *, replace: bool = False) -> None:
         """Write a folder, whole or not at all."""

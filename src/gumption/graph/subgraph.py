@@ -41,7 +41,10 @@ class Subgraph:
 
 
 class Retriever:
-    """Retrieves subgraphs. With a `vocabulary`, only its concepts and the sources are walked."""
+    """Retrieves subgraphs.
+
+    With a `vocabulary`, it walks only those concepts, the sources, and those of a user's own facts.
+    """
 
     def __init__(
         self,
@@ -58,6 +61,7 @@ class Retriever:
         if vocabulary is not None:
             listed = np.zeros(len(graph), bool)
             listed[list(graph.find(list(vocabulary)).values())] = True
+            listed[graph.neighbors[graph.added]] = True
             self._allowed &= listed
 
     def retrieve(self, sources: Sequence[int]) -> Subgraph:
@@ -67,7 +71,9 @@ class Retriever:
         graph = self.graph
         arrays = graph.starts, graph.neighbors, graph.codes, self._merged
         origins = np.array(sources, dtype=np.int32)
-        members = kernels.expand(*arrays, self._allowed, origins, self._hops, self._breadth)
+        members = kernels.expand(
+            *arrays, self._allowed, graph.added, origins, self._hops, self._breadth
+        )
         offsets, tails, edges = kernels.induce(*arrays, members)
         numbers = np.arange(len(members), dtype=np.int32)
         distances, order = kernels.search(offsets, tails, numbers[: len(sources)])
