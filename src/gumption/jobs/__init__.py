@@ -1,0 +1,1 @@
+"""Checking, explaining and answering whole files and frames."""
