@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gumption.evaluation.run import evaluate
     from gumption.evaluation.scoring import score
     from gumption.graph.catalog import open_graph
+    from gumption.jobs.frames import annotate
     from gumption.training.run import train
 
 __all__ = [
