@@ -23,6 +23,7 @@ _default = Gumption()
 answer, check, explain = _default.answer, _default.check, _default.explain
 
 _LAZY = {
+    "annotate": "gumption.jobs.frames",
     "evaluate": "gumption.evaluation.run",
     "open_graph": "gumption.graph.catalog",
     "score": "gumption.evaluation.scoring",
