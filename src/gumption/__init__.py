@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer", "Check", "Explanation", "Failure", "Gumption", "GumptionError", "InputError",
-    "answer", "check", "evaluate", "explain", "open_graph", "score", "train",
+    "annotate", "answer", "check", "evaluate", "explain", "open_graph", "score", "train",
 ]  # fmt: skip
 
 _default = Gumption()
