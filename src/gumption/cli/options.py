@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-Statements = Annotated[list[str], Argument(metavar="TEXT...", help="One text or several.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Device = Annotated[str, Option(help="cpu, cuda or mps.")]
 GraphName = Annotated[
