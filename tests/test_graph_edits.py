@@ -5,6 +5,7 @@ from collections import Counter
 import networkx_retrieval as twin
 import numpy as np
 import pytest
+import xlsxwriter
 from test_graph import stored
 from toys import random_facts, write_table
 
@@ -87,6 +88,15 @@ def test_facts_meet_the_graph_in_any_spelling(edit):
     }  # fmt: skip
 
 
+def test_facts_can_come_from_a_workbook(table, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "own.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Head", "Relation", "Tail", "Weight"])
+        sheet.write_row(1, 0, ["Dog", "has a", "tail", 2.5])
+    graph = open_graph(table("base", BASE), tmp_path / "own.xlsx")
+    assert stored(graph)["dog", "HasA", "tail"] == 2.5
+
+
 def test_a_new_phrase_is_grounded(edit):
     graph = edit(facts=[("UsedFor", "zorb dog feeder", "dog")])
     assert list(map(graph.concept, ground(graph, "Two zorb dog feeders"))) == ["zorb dog feeder"]
@@ -110,9 +120,9 @@ def test_a_blocked_fact_that_matches_nothing_is_refused_every_time(edit, fact, m
 
 def test_added_facts_are_retrieved_and_listed_first_beside_a_hub(edit, table):
     base = [
-        ("RelatedTo", hub, f"{hub}{number}", 5) for hub in ("dog", "cat") for number in range(400)
+        ("RelatedTo", hub, f"{hub}{number}", 5) for hub in ("dog", "cat") for number in range(700)
     ]
-    base += [("RelatedTo", "cat", f"dog{number}", 5) for number in range(400)]
+    base += [("RelatedTo", "cat", f"dog{number}", 5) for number in range(700)]
     own = [("Desires", "dog", "zorb"), ("MadeOf", "zorb", "quux"), ("Desires", "cat", "zorb")]
 
     def reached(graph, **options):
@@ -123,7 +133,7 @@ def test_added_facts_are_retrieved_and_listed_first_beside_a_hub(edit, table):
     assert "zorb" in reached(edit(base, own[:1]))
     graph = edit(base, own)
     assert (reached(graph)["zorb"], reached(graph)["quux"]) == (1, 2)
-    assert Counter(reached(graph).values())[1] <= 300
+    assert len(reached(graph)) == 1 + 2 * 300
     assert list(reached(graph, vocabulary=["dog7"]))[:3] == ["dog", "zorb", "dog7"]
     first, second = graph.find_neighbors("dog", limit=2).facts
     assert (first.tail, first.added, second.added) == ("zorb", True, False)
