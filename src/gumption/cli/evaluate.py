@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from gumption.cli.file_options import Column, LabelColumn, SensibleValue, Sheet
 from gumption.cli.options import Block, Device, Facts, GraphName, Json, Models
+from gumption.data.inputs import Reading
 from gumption.engine import Gumption
 from gumption.errors import InputError
 
@@ -23,6 +25,10 @@ def evaluate(
     output: Annotated[
         Path | None, Option(help="A new file for predictions: .jsonl, or .txt for one a line.")
     ] = None,
+    column: Column = None,
+    sheet: Sheet = None,
+    label_column: LabelColumn = None,
+    sensible_value: SensibleValue = None,
     as_json: Json = False,
     graph: GraphName = None,
     facts: Facts = None,
@@ -37,7 +43,7 @@ def evaluate(
 
     if output:
         require_writable(output)
-    dataset = Dataset.load(data, split)
+    dataset = Dataset.load(data, split, Reading(column, sheet, label_column, sensible_value))
     if not (dataset.is_labelled or output):
         raise InputError(f"{dataset.title} has no public labels: give --output for a submission")
     engine = Gumption(graph, model or (), device, facts=facts or (), block=block or ())
@@ -58,12 +64,17 @@ def score(
         Path | None, Option(help="The model that made them, to check for contamination.")
     ] = None,
     top: Annotated[int | None, Option(help="Score only this many bridge concepts.")] = None,
+    column: Column = None,
+    sheet: Sheet = None,
+    label_column: LabelColumn = None,
+    sensible_value: SensibleValue = None,
     as_json: Json = False,
 ) -> None:
     """Score any system's predictions, with intervals and a trivial baseline."""
     from gumption.evaluation.scoring import Dataset, score_dataset
 
-    _show(score_dataset(predictions, Dataset.load(data, split), against, model, top), as_json)
+    dataset = Dataset.load(data, split, Reading(column, sheet, label_column, sensible_value))
+    _show(score_dataset(predictions, dataset, against, model, top), as_json)
 
 
 def _show(report: "Report", as_json: bool) -> None:

@@ -52,7 +52,7 @@ def _training_examples(entry: Mapping[str, str], paths: Sequence[str]) -> list[E
     name = entry["name"]
     if name in BENCHMARKS:
         return load_examples(name, "train") if is_on_disk(name) else None
-    for path in (*(each for each in paths if Path(each).name == name), name):
+    for path in {name, *(each for each in paths if Path(each).name == name)} - {"-"}:
         with suppress(GumptionError):
             if fingerprint(examples := load_examples(path, "train")) == entry["checksum"]:
                 return examples

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import string
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +12,14 @@ from typing import Any
 from gumption.data.examples import Example, Explained, Labelled, Question, group_key
 from gumption.errors import InputError
 from gumption.results import Result
-from gumption.tables import column_key, read_cells, read_lines
+from gumption.tables import as_text, column_key, read_lines, read_table
 
 Row = dict[str, Any]
 Given = str | os.PathLike[str] | Iterable[str | float | Mapping[str, Any] | Result]
 
 FIELDS = {Explained: "explanation", Labelled: "plausibility", Question: "answer"}
 YES_NO = ("yes", "no")
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json")
 _PLAIN = "prediction"
 _TRUTH = {"yes": 1, "true": 1, "sensible": 1, "no": 0, "false": 0, "nonsense": 0}
 
@@ -56,13 +57,18 @@ def read_rows(given: Given) -> tuple[str, list[Row]]:
     if suffix in _TABLES:
         return str(path), _table_rows(path)
     lines = [line.strip() for line in read_lines(path)]
-    if suffix not in (".jsonl", ".json") and not next(filter(None, lines), "").startswith('{"'):
+    if suffix != ".jsonl" and not next(filter(None, lines), "").startswith('{"'):
         return str(path), [{_PLAIN: line} for line in lines]
     return str(path), [_json_row(path, n, line) for n, line in enumerate(lines, 1) if line]
 
 
-def read_predictions(given: Given, examples: Sequence[Example], data: str) -> Predictions:
-    """The predictions in `given`, if there is one for each example. `data` names the examples."""
+def read_predictions(
+    given: Given, examples: Sequence[Example], data: str, *, by_text: bool = False
+) -> Predictions:
+    """The predictions in `given`, if there is one for each example. `data` names the examples.
+
+    `by_text` lets rows that name their input be more than the examples, as a file's rows may be.
+    """
     name, rows = read_rows(given)
     first = examples[0]
     by_pair = isinstance(first, Labelled) and first.pair is not None and _picks(rows, examples)
@@ -70,15 +76,17 @@ def read_predictions(given: Given, examples: Sequence[Example], data: str) -> Pr
         picks = [row[_PLAIN] for row in rows[: len(examples) // 2]]
         rows = [{_PLAIN: int(str(pick) != side)} for pick in picks for side in "01"]
     rows = _without_blank_end(rows, len(examples))
+    if by_text and len(rows) > len(examples):
+        rows = _matching(rows, examples) or rows
     if len(rows) != len(examples):
         raise InputError(
             f"{name} has {len(rows):,} predictions, and {data} has {len(examples):,} items"
         )
     _require_order(name, rows, examples)
-    items = []
+    columns, items = predicted_columns(name, rows, FIELDS[type(first)]), []
     for number, (row, example) in enumerate(zip(rows, examples, strict=True), 1):
         try:
-            items.append(_prediction(row, example))
+            items.append(read_prediction(row, columns, example))
         except InputError as error:
             raise InputError(f"{name}, prediction {number}: {error}") from None
     if isinstance(first, Question) and count_strays(examples, items) == len(items):
@@ -86,9 +94,30 @@ def read_predictions(given: Given, examples: Sequence[Example], data: str) -> Pr
     return Predictions(name, rows, items, by_pair)
 
 
+def predicted_columns(name: str, rows: Sequence[Row], field: str) -> list[str]:
+    """Where the prediction, the verdict and the bridge concepts are.
+
+    A file job adds "gumption_answer" to rows that have an "answer", which is then their label.
+    """
+    present = set().union(*rows)
+
+    def column(*names: str) -> str:
+        added = [each for each in present if re.fullmatch(f"(gumption_)+{names[-1]}", each)]
+        return max(added, key=len, default=next((n for n in names if n in present), ""))
+
+    if not (predicted := column(_PLAIN, field)) and not all("error" in row for row in rows):
+        raise InputError(f"{name} has no field '{field}' or '{_PLAIN}'")
+    return [predicted, column("verdict"), column("bridge_concepts")]
+
+
+def input_of(row: Row) -> str:
+    """The statement or question that a row says it is for, if it does."""
+    return as_text(row.get("statement") or row.get("question"))
+
+
 def require_writable(path: Path) -> None:
     """Refuse a file that `write_predictions` could not write, before the work is done."""
-    if path.suffix.lower() not in (".jsonl", ".json", ".txt"):
+    if path.suffix.lower() not in (".jsonl", ".txt"):
         raise InputError(f"name {path} .jsonl for JSON lines, or .txt for one prediction a line")
     require_new(path)
 
@@ -137,14 +166,21 @@ def _json_row(path: Path, number: int, line: str) -> Row:
 
 def _table_rows(path: Path) -> list[Row]:
     known = {*FIELDS.values(), _PLAIN}
-    rows = (cells for _, cells in read_cells(path))
-    for header in rows:
-        if known.intersection(keys := list(map(column_key, header))):
-            # A later column wins: a file job adds its results after the input's own columns.
-            read = known | {"statement", "question", "verdict"}
-            cells = (zip(keys, [*row, *[""] * len(keys)], strict=False) for row in rows)
-            return [{key: cell for key, cell in own if key in read} for own in cells]
-    raise InputError(f"{path} needs a header with one of the columns {', '.join(sorted(known))}")
+    table = read_table(path, lambda h: column_key(h).removeprefix("gumption") in known, _PLAIN)
+    rows = []
+    for row in table.rows:
+        if row.fault:
+            raise InputError(f"{path}, {row.fault}")
+        rows.append({"_".join(key.lower().split()): cell for key, cell in row.cells.items()})
+    return rows
+
+
+def _matching(rows: Sequence[Row], examples: Sequence[Example]) -> list[Row] | None:
+    """The first row for each example, if their texts leave no doubt."""
+    by_key = {group_key(input_of(row)): row for row in reversed(rows)}
+    keys = [group_key(example.text) for example in examples]
+    is_clear = len(set(keys)) == len(keys) and by_key.keys() >= set(keys)
+    return [by_key[key] for key in keys] if is_clear else None
 
 
 def _without_blank_end(rows: list[Row], count: int) -> list[Row]:
@@ -159,13 +195,13 @@ def _picks(rows: list[Row], examples: Sequence[Example]) -> bool:
 
 
 def _require_order(name: str, rows: Sequence[Row], examples: Sequence[Example]) -> None:
-    texts = [row.get("statement") or row.get("question") for row in rows]
+    texts = list(map(input_of, rows))
     for number, (text, example) in enumerate(zip(texts, examples, strict=True), 1):
-        # ComVE-B's questions are in our own wording, so its bare statement, the group, will do.
-        known = [group_key(example.text), *[example.group] * isinstance(example, Question)]
-        if text and group_key(str(text)) not in known:
+        # ComVE-B's statement, which is its group, may be asked about in any wording.
+        is_reworded = isinstance(example, Question) and example.group in group_key(text)
+        if text and example.text and group_key(text) != group_key(example.text) and not is_reworded:
             raise InputError(
-                f"{name}, prediction {number}: it is for '{str(text)[:60]}', "
+                f"{name}, prediction {number}: it is for '{text[:60]}', "
                 f"and item {number} is '{example.text[:60]}'"
             )
     ids, counted = [str(row.get("id")) for row in rows], [str(n + 1) for n in range(len(rows))]
@@ -173,21 +209,17 @@ def _require_order(name: str, rows: Sequence[Row], examples: Sequence[Example]) 
         raise InputError(f"{name} is not in the data's order: sort it by id")
 
 
-def _prediction(row: Row, example: Example) -> Prediction:
-    field = FIELDS[type(example)]
-    if field not in row and _PLAIN not in row:
-        if "error" in row:
-            return Prediction()
-        raise InputError(f"it has no '{field}'")
-    value = row.get(field, row.get(_PLAIN))
+def read_prediction(row: Row, columns: Sequence[str], example: Example) -> Prediction:
+    """One row's prediction, from its `predicted_columns`. A failed row has an empty one."""
+    value, verdict, bridges = map(row.get, columns)
     if isinstance(value, list | tuple | dict):
-        raise InputError(f"its {field} is a {type(value).__name__}, not one value")
-    text = "" if value is None else " ".join(str(value).split())
+        raise InputError(f"it is a {type(value).__name__}, not one value")
+    text = " ".join(as_text(value).split())
     if isinstance(example, Labelled):
-        return Prediction(plausibility=_plausibility(text), verdict=row.get("verdict") or None)
+        return Prediction(plausibility=_plausibility(text), verdict=verdict or None)
     if isinstance(example, Question):
         return Prediction(_choice(text, example.choices))
-    return Prediction(text, bridges=_bridges(row.get("bridge_concepts")))
+    return Prediction(text, bridges=_bridges(bridges))
 
 
 def _plausibility(text: str) -> float | None:
@@ -219,6 +251,8 @@ def _bare(text: str) -> str:
 def _bridges(listed: object) -> tuple[str, ...] | None:
     if listed is None:
         return None
+    if isinstance(listed, str):  # as a file job writes them in a table
+        return tuple(filter(None, map(str.strip, listed.split(";"))))
     if isinstance(listed, list | tuple):
         names = [each.get("concept") if isinstance(each, dict) else each for each in listed]
         if all(isinstance(name, str) for name in names):

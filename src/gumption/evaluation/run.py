@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from gumption.data.examples import Explained, Labelled
+from gumption.data.files import Reading
 from gumption.engine import Gumption, PathLike
 from gumption.errors import InputError
 from gumption.evaluation.predictions import Row
@@ -12,9 +13,15 @@ from gumption.evaluation.scoring import Dataset, score_dataset
 from gumption.results import Failure
 
 
-def evaluate(data: PathLike, split: str = "dev", engine: Gumption | None = None) -> Report:
+def evaluate(
+    data: PathLike,
+    split: str = "dev",
+    engine: Gumption | None = None,
+    *,
+    reading: Reading | None = None,
+) -> Report:
     """Score `engine`, or the shipped models, on a benchmark's split or a labelled file."""
-    return evaluate_dataset(Dataset.load(data, split), engine or Gumption())
+    return evaluate_dataset(Dataset.load(data, split, reading), engine or Gumption())
 
 
 def evaluate_dataset(dataset: Dataset, engine: Gumption) -> Report:

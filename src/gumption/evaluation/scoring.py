@@ -8,7 +8,7 @@ from typing import Any
 
 from gumption.data.benchmarks import BENCHMARKS, UNLABELLED
 from gumption.data.examples import Example, Explained, Labelled
-from gumption.data.files import load_examples
+from gumption.data.files import Reading, load_examples
 from gumption.engine import PathLike
 from gumption.errors import InputError
 from gumption.evaluation import tasks
@@ -34,8 +34,8 @@ class Dataset:
     examples: list[Any]
 
     @classmethod
-    def load(cls, data: PathLike, split: str) -> "Dataset":
-        return cls(os.fspath(data), split, load_examples(os.fspath(data), split))
+    def load(cls, data: PathLike, split: str, reading: Reading | None = None) -> "Dataset":
+        return cls(os.fspath(data), split, load_examples(os.fspath(data), split, reading))
 
     @property
     def title(self) -> str:
@@ -51,7 +51,9 @@ class Dataset:
         return "explainer" if isinstance(self.examples[0], Explained) else "answerer"
 
     def read(self, given: Given) -> Predictions:
-        return read_predictions(given, self.examples, self.title)
+        return read_predictions(
+            given, self.examples, self.title, by_text=self.name not in BENCHMARKS
+        )
 
     def contamination(self, model: Path) -> str | None:
         """Why figures here flatter the model in that folder, if they do."""
@@ -69,13 +71,15 @@ def score(
     against: Given | None = None,
     model: PathLike | None = None,
     top: int | None = None,
+    reading: Reading | None = None,
 ) -> Report:
     """Score a file or a list of predictions, one for each item of a benchmark's split or a file.
 
     `against` adds a paired test with a second system. `model` is the folder of the model that
     made the predictions, to check for contamination. `top` keeps that many bridge concepts.
+    `reading` names the columns and sheet of a labelled file.
     """
-    return score_dataset(predictions, Dataset.load(data, split), against, model, top)
+    return score_dataset(predictions, Dataset.load(data, split, reading), against, model, top)
 
 
 def score_dataset(
@@ -102,7 +106,7 @@ def score_dataset(
         len(examples),
         estimate(measured),
         Baseline(name, estimate({key: trivial[key] for key in measured if key in trivial})),
-        dataset.contamination(Path(model)) if model else _recorded_contamination(dataset, found),
+        _contamination(dataset, found, model),
         tuple(notes),
         predictions=found.rows,
     )
@@ -112,18 +116,21 @@ def score_dataset(
     comparison = Comparison(
         other.name,
         estimate(theirs),
-        _recorded_contamination(dataset, other),
+        _contamination(dataset, other, None),
         compare(measured, theirs),
         _disagreements(examples, found, other),
     )
     return replace(report, against=comparison)
 
 
-def _recorded_contamination(dataset: Dataset, found: Predictions) -> str | None:
+def _contamination(dataset: Dataset, found: Predictions, model: PathLike | None) -> str | None:
     """`evaluate` records it in each row. Our other commands don't say which model they ran."""
-    if recorded := [row["contamination"] for row in found.rows if "contamination" in row]:
+    recorded = [row["contamination"] for row in found.rows if "contamination" in row]
+    if model:
+        recorded.append(dataset.contamination(Path(model)))
+    if recorded:
         return next((str(reason) for reason in recorded if reason), None)
-    if any("verdict" in row or "skills" in row for row in found.rows):
+    if any(row.keys() & {"verdict", "focus"} for row in found.rows):
         reason = dataset.contamination(ASSETS / dataset.kind)
         return reason and f"if these are the shipped model's predictions, {reason}"
     return None

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from gumption.drawing.text import printable
 from gumption.evaluation.intervals import Difference, Figure
 from gumption.evaluation.report import Comparison, Report
+from gumption.evaluation.sheets import ERRORS
+from gumption.evaluation.tally import Tally
 
 _LISTED = 10
 
@@ -64,3 +66,19 @@ def _comparison(other: Comparison, contamination: str | None) -> list[str]:
         lines += [f"{each.id}. {each.text}", f"  this:   {each.prediction}"]
         lines += [f"  other:  {each.other}", f"  wanted: {' | '.join(each.wanted)}"]
     return lines
+
+
+def describe_tally(found: Tally) -> str:
+    """The first system's wins and losses, then both systems' errors."""
+    votes = [("criterion", "win %", "tie %", "lose %", "items won:lost", "p", "kappa", "blank")]
+    for name, own in found.criteria.items():
+        win, tie, lose = (f"{share:.1f}" for share in (own.win, own.tie, own.lose))
+        kappa = "undefined" if own.kappa is None else f"{own.kappa:.3f}"
+        items = f"{own.items_won}:{own.items_lost}"
+        votes.append((name, win, tie, lose, items, f"{own.p:.3g}", kappa, str(own.blank)))
+    errors = [("system", "failed items", *(f"{error} %" for error in ERRORS))] + [
+        (own.system, str(own.failed), *(f"{share:.1f}" for share in own.types.values()))
+        for own in found.errors
+    ]
+    title = f"{' against '.join(found.systems)}. Judges: {found.judges}"
+    return "\n".join(map(printable, [title, *columns(votes), "", *columns(errors)]))
