@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from gumption.cli import ask, evaluate, graph, serve, train
+from gumption.cli import ask, evaluate, graph, judge, serve, train
 from gumption.drawing.text import printable
 from gumption.errors import GumptionError
 
