@@ -19,6 +19,7 @@ app.command()(evaluate.evaluate)
 app.command()(evaluate.score)
 app.command()(serve.serve)
 app.add_typer(graph.app, name="graph")
+app.add_typer(judge.app, name="judge")
 
 
 def _print_version(wanted: bool) -> None:
