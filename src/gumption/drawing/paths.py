@@ -85,11 +85,12 @@ class _Sheet:
         for stop in stops:
             depths[self._step(stop)] = max(depths[self._step(stop)], self._size(stop)[0])
         labels = [self._label(edge) for _, edge, _ in links]
+        broadest = max(self._size(stop)[1] for stop in stops)
         if downwards:
-            self._lane = _NARROW_WIDTH / lanes
-            gap = 2 * _BEND + 28 + _LINE * max(map(len, labels))
+            self._lane = max(_NARROW_WIDTH / lanes, broadest + 4)
+            gap: float = 2 * _BEND + 28 + _LINE * max(map(len, labels))
         else:
-            self._lane = 22 + max(self._size(stop)[1] for stop in stops)
+            self._lane = broadest + 22
             widest = max(len(line) for label in labels for line in label) * _SMALL_LETTER
             gap = max(2 * _BEND + widest, (_WIDTH - 4 - sum(depths)) / self._steps)
         starts = list(accumulate((depth + gap for depth in depths), initial=2.0))

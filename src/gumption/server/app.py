@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from gumption.engine import Gumption
 from gumption.errors import InputError, SetupError
-from gumption.server import api, graph, page
+from gumption.server import api, files, graph, page
 from gumption.server.batching import Batcher
 from gumption.server.guards import Access, Guard
 from gumption.server.refusals import refuse
@@ -37,7 +37,7 @@ def create_app(batcher: Batcher, access: Access) -> FastAPI:
             (HTTPException, RequestValidationError, InputError), refuse
         ),
     )
-    app.state.batcher, app.state.chores = batcher, Chores()
+    app.state.batcher, app.state.chores, app.state.held = batcher, Chores(), files.Held()
     app.add_middleware(Guard, access=access)
     # The guard demands the token. This only says so in the description.
     token = [Depends(HTTPBearer(auto_error=False))] if access.token else []
@@ -45,6 +45,7 @@ def create_app(batcher: Batcher, access: Access) -> FastAPI:
     for router in (api.router, graph.router):
         app.include_router(router, dependencies=token, responses=refused)
     app.include_router(page.router)
+    app.include_router(files.router)
 
     @app.get("/healthz", responses=refusals())
     async def health() -> Health:

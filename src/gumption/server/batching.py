@@ -2,17 +2,17 @@
 
 import asyncio
 import math
-import re
 import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
 
+from gumption.data.inputs import Item
 from gumption.engine import Gumption
 from gumption.errors import GumptionError, InputError
+from gumption.jobs.tasks import Task
 from gumption.results import Failure, Result
 from gumption.server.refusals import Busy, log_crash
 
@@ -24,34 +24,19 @@ _EXTRA_WORK = {"check": 0, "answer": 1, "explain": 3}
 _LONGEST_PAUSE = 0.05
 
 
-@dataclass(frozen=True)
-class Task:
-    """What to do with an item. Items share a batch only if their tasks are equal."""
-
-    job: Literal["check", "explain", "answer"]
-    threshold: float | None = None
-    force: bool = False
-
-    def run(self, engine: Gumption, items: list[Any]) -> Sequence[Result]:
-        if self.job == "answer":
-            return engine.answer(items)
-        if self.job == "check":
-            return engine.check(items, threshold=self.threshold)
-        return engine.explain(items, threshold=self.threshold, force=self.force)
-
-    def work(self, items: Sequence[object], size: int) -> int:
-        """An estimate for items that came in `size` bytes, made without splitting sentences."""
-        texts = [item for item in items if isinstance(item, str)]
-        breaks = sum(text.count(mark) for text in texts for mark in (". ", "? ", "! ", "\n"))
-        size = max(size, sum(map(len, texts)))
-        sentences = max(len(items) + breaks, size // _SENTENCE_BYTES)
-        return sentences + _EXTRA_WORK[self.job] * len(items)
+def estimate_work(task: Task, items: Sequence[Item], size: int) -> int:
+    """For items that came in `size` bytes. It has to be quick, so no sentences are split."""
+    texts = [text for item in items for text in (*item.texts, *item.choices) if type(text) is str]
+    breaks = sum(text.count(mark) for text in texts for mark in (". ", "? ", "! ", "\n"))
+    size = max(size, sum(map(len, texts)))
+    sentences = max(len(items) + breaks, size // _SENTENCE_BYTES)
+    return sentences + _EXTRA_WORK[task.kind] * len(items)
 
 
 @dataclass(eq=False)
 class _Request:
     task: Task
-    items: Sequence[object]
+    items: Sequence[Item]
     item_work: float
     done: asyncio.Future[list[Result]]
     results: list[Result] = field(default_factory=list)
@@ -62,7 +47,10 @@ class _Request:
 
 
 class Batcher:
-    """A bounded queue in front of the engine. A long request takes turns with the others."""
+    """A bounded queue in front of the engine. Requests for equal tasks share a batch.
+
+    A long request takes turns with the others.
+    """
 
     def __init__(self, engine: Gumption, max_work: int = MAX_WORK) -> None:
         self.engine, self._max_work = engine, max_work
@@ -85,9 +73,9 @@ class Batcher:
         self._thread.submit(load).result()
 
     def submit(
-        self, task: Task, items: Sequence[object], size: int = 0
+        self, task: Task, items: Sequence[Item], size: int = 0
     ) -> asyncio.Future[list[Result]]:
-        """The items' results, numbered from 1. Cancelling the future drops what has not begun."""
+        """The items' results. Cancelling the future drops what has not begun."""
         done: asyncio.Future[list[Result]] = asyncio.get_running_loop().create_future()
         if not items:
             done.set_result([])
@@ -97,7 +85,8 @@ class Batcher:
         if (backlog := self._backlog()) >= self._max_work:
             wait = (backlog - self._max_work + BATCH_WORK) * self._seconds_per_work
             raise Busy("the queue is full", min(math.ceil(wait), 60))
-        self._waiting.append(_Request(task, items, task.work(items, size) / len(items), done))
+        item_work = estimate_work(task, items, size) / len(items)
+        self._waiting.append(_Request(task, items, item_work, done))
         self._arrival.set()
         if self._dispatcher is None or self._dispatcher.done():
             self._dispatcher = asyncio.create_task(self._dispatch())
@@ -147,27 +136,19 @@ class Batcher:
         self._expected = len(self._running) + len(self._waiting)
         self._expected_by = loop.time() + min(seconds / 2, _LONGEST_PAUSE)
         for request, part in zip(self._running, parts, strict=True):
-            for _ in part:
-                request.results.append(renumber(next(results), len(request.results) + 1))
+            request.results += [next(results) for _ in part]
             if request.work_left:
                 self._waiting.append(request)
             elif not request.done.done():
                 request.done.set_result(request.results)
         self._running = []
 
-    def _run(self, task: Task, items: list[object]) -> list[Result]:
+    def _run(self, task: Task, items: list[Item]) -> list[Result]:
         """If the engine raises, halve the batch until only the items at fault fail."""
         try:
-            return list(task.run(self.engine, items))
+            return task.run(self.engine, items)
         except Exception as error:
             if half := len(items) // 2:
                 return self._run(task, items[:half]) + self._run(task, items[half:])
             cause = str(error) if isinstance(error, GumptionError) else log_crash(error)
-            return [Failure("1", f"row 1: {cause}")]
-
-
-def renumber(result: Result, number: int) -> Result:
-    """A result as it would be had its input been row `number`."""
-    if isinstance(result, Failure):
-        return Failure(str(number), re.sub(r"^row \d+", f"row {number}", result.error))
-    return replace(result, id=str(number))
+            return [Failure(item.id, f"row {item.number}: {cause}") for item in items]

@@ -6,12 +6,13 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
+from gumption.data.inputs import Item
 from gumption.drawing.cards import card, stylesheet
 from gumption.errors import InputError
-from gumption.results import Failure, Result
+from gumption.jobs.tasks import Task
+from gumption.results import Failure
 from gumption.server import schema
-from gumption.server.api import answers
-from gumption.server.batching import Task
+from gumption.server.api import questions, statements
 from gumption.server.refusals import Json
 from gumption.server.service import run
 
@@ -38,24 +39,19 @@ async def static(name: str) -> Response:
 
 @router.post("/page/explain")
 async def explain(body: schema.ExplainRequest, request: Request) -> Json:
-    task = Task("explain", body.threshold, body.force)
-    return await _draw(await run(request, task, _one(body.statements)))
+    task = Task("explain", body.force, body.threshold)
+    return await _draw(request, task, statements(body.statements))
 
 
 @router.post("/page/answer")
 async def answer(body: schema.AnswerRequest, request: Request) -> Json:
-    _one(body.questions)
-    return await _draw(await answers(body, request))
+    return await _draw(request, Task("answer"), questions(body.questions))
 
 
-def _one(items: list[object]) -> list[object]:
+async def _draw(request: Request, task: Task, items: list[Item]) -> Json:
     if len(items) != 1:
         raise InputError(f"the page draws one result at a time, not {len(items)}")
-    return items
-
-
-async def _draw(results: list[Result]) -> Json:
-    (result,) = results
+    (result,) = await run(request, task, items)
     if isinstance(result, Failure):
         raise InputError(result.error.removeprefix("row 1: "))
     return await asyncio.to_thread(lambda: Json({"html": card(result), **result.to_dict()}))

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from gumption.results import Answer, Check, Explanation, Failure
 
 MAX_ITEMS = 256
+# Items are checked later, one by one, so that a bad one does not fail its neighbours.
 _AnythingElse = Annotated[Any, Field(description="Anything else gets an error in its place.")]
 
 
@@ -17,7 +18,7 @@ class Body(BaseModel):
 
 
 class CheckRequest(Body):
-    statements: list[str | _AnythingElse] = Field(
+    statements: list[SkipValidation[str | _AnythingElse]] = Field(
         max_length=MAX_ITEMS, examples=[["He eats his chips with toothpaste."]]
     )
     threshold: float | None = Field(
@@ -35,9 +36,7 @@ class Question(Body):
 
 
 class AnswerRequest(Body):
-    questions: list[
-        Annotated[Question | str | _AnythingElse, Field(union_mode="left_to_right")]
-    ] = Field(
+    questions: list[SkipValidation[Question | str | _AnythingElse]] = Field(
         max_length=MAX_ITEMS,
         examples=[[{"question": "Where is milk kept?", "choices": ["fridge", "oven"]}]],
     )

@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
+from gumption.data.inputs import Item
+from gumption.jobs.tasks import Task
 from gumption.results import Result
-from gumption.server.batching import Batcher, Task
+from gumption.server.batching import Batcher
 from gumption.server.refusals import Busy
 
 T = TypeVar("T")
@@ -21,12 +23,13 @@ def batcher(request: Request) -> Batcher:
     return found
 
 
-async def run(request: Request, task: Task, items: Sequence[object]) -> list[Result]:
+async def run(request: Request, task: Task, items: Sequence[Item]) -> list[Result]:
     """The items' results. If the client leaves, what has not begun is dropped."""
     done = batcher(request).submit(task, items, len(await request.body()))
     left = asyncio.ensure_future(request.receive())  # the body is read, so only that can come
     try:
-        await asyncio.wait([done, left], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [done, left]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not done.done():
             raise ClientDisconnect
         return done.result()
