@@ -53,10 +53,13 @@ def _longest_common(first: Sequence[str], second: Sequence[str]) -> int:
 
 
 def rouge_l(outputs: Sequence[str], references: References) -> Measure:
-    """ROUGE-L as COCO captions are scored: the best precision with the best recall."""
+    """ROUGE-L as COCO captions are scored: the best precision with the best recall.
+
+    As there, a doubled space counts as a word, which published figures depend on.
+    """
     scores = []
     for output, own in zip(outputs, references, strict=True):
-        words, wanted = output.split(), [each.split() for each in own]
+        words, wanted = output.split(" ") if output else [], [each.split(" ") for each in own]
         common = [_longest_common(words, each) for each in wanted]
         precision = max(common) / max(1, len(words))
         recall = max(n / max(1, len(each)) for n, each in zip(common, wanted, strict=True))

@@ -214,11 +214,11 @@ def read_prediction(row: Row, columns: Sequence[str], example: Example) -> Predi
     value, verdict, bridges = map(row.get, columns)
     if isinstance(value, list | tuple | dict):
         raise InputError(f"it is a {type(value).__name__}, not one value")
-    text = " ".join(as_text(value).split())
+    text = as_text(value).strip()
     if isinstance(example, Labelled):
         return Prediction(plausibility=_plausibility(text), verdict=verdict or None)
     if isinstance(example, Question):
-        return Prediction(_choice(text, example.choices))
+        return Prediction(_choice(" ".join(text.split()), example.choices))
     return Prediction(text, bridges=_bridges(bridges))
 
 

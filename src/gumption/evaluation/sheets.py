@@ -45,7 +45,8 @@ def write_sheet(
     code = "".join(draw.choices("bcdfghjkmnpqrstvwxz", k=6))
     rows, places = [], {}
     for number, (index, side) in enumerate(zip(chosen, sides, strict=True), 1):
-        statement, *outputs = pairs[index]
+        # Spacing could give a system away.
+        statement, *outputs = (" ".join(text.split()) for text in pairs[index])
         left, right = outputs if side == 1 else outputs[::-1]
         row = {"item": f"{code}-{number}", "statement": statement}
         rows.append(row | {"explanation 1": left, "explanation 2": right} | dict.fromkeys(_TO_FILL))
