@@ -1,0 +1,1 @@
+"""The small baselines of Ji et al. (section 4.4), trained from nothing."""
