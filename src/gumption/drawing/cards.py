@@ -77,7 +77,7 @@ def _explanation(result: Explanation) -> list[Markup]:
         f" and followed facts in the graph “{result.graph}” to ",
         tag("mark", "g-bridge", "bridge concepts"),
         ": ideas that link the statement to its explanation. Read each fact along its arrow. "
-        "The heavier the line, the more relevant the model found it.",
+        "A heavier line is a more relevant fact.",
     )  # fmt: skip
     caveat = _note("A path shows why a concept was considered. It is not a proof.")
     return [why, _section("How it got there", how, *map(_figure, bridges), caveat)]

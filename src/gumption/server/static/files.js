@@ -46,7 +46,7 @@ export function setUpFiles(panel, reveal, inspect) {
     const counts = ["nonsense", "unsure", "sensible", "error"]
       .map((label) => [rows.filter((row) => row.label === label).length, label])
       .filter(([count]) => count)
-      .map(([count, label]) => `${count.toLocaleString()} ${label.replace("error", "failed")}`);
+      .map(([count, label]) => `${count.toLocaleString()}\u00a0${label.replace("error", "failed")}`);
     const progress = `${rows.length.toLocaleString()} of ${job.total.toLocaleString()} rows`;
     const finished = rows.length === job.total;
     find("#tally").textContent = [`${job.name}: ${progress}`, ...counts].join(" · ");
