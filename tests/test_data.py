@@ -66,9 +66,9 @@ def test_explanations_come_from_numbered_columns_and_repeated_rows(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("statement,label\nIce is hot,1\n", "needs a header"),
+        ("statement,label\nIce is hot,1\n", "no column sensible"),
         ("statement,sensible\nIce is hot,maybe\n", "line 2: 'maybe'"),
-        ("statement,sensible\nIce is hot,\n", "line 2: no sensible"),
+        ("statement,sensible\nIce is hot,\n", "no row with a usable label"),
         ("statement,sensible\nWell, no,no\n", "more cells than columns"),
         ("question,choice 1,choice 2,answer\nWho?,me,you,them\n", "not one of the choices"),
         ("statement,sensible\n", "no rows"),

@@ -4,23 +4,21 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gumption.cli.file_options import Column, Input, Output, Overwrite, Ray, Resume, Sheet
 from gumption.cli.options import Block, Device, Facts, GraphName, Json, Models, Threshold
-from gumption.data.inputs import Reading
 from gumption.data.text import require_choices
 from gumption.drawing.text import describe, printable
 from gumption.engine import Gumption
 from gumption.errors import InputError
-from gumption.jobs.tasks import Task
 from gumption.results import Failure, Result
-from gumption.tables import Source
 
 log = logging.getLogger("gumption")
 Texts = Annotated[
@@ -59,7 +57,7 @@ def check(
     if _is_typed(texts, files):
         _show(make_engine().check(_one_or_many(texts), threshold=threshold), as_json)
     else:
-        _run(Task("check", threshold=threshold), make_engine, files, as_json)
+        _run(make_engine, files, as_json, kind="check", threshold=threshold)
 
 
 def explain(
@@ -88,7 +86,7 @@ def explain(
     if _is_typed(texts, files):
         _show(make_engine().explain(_one_or_many(texts), force=force, threshold=threshold), as_json)
     else:
-        _run(Task("explain", force, threshold), make_engine, files, as_json)
+        _run(make_engine, files, as_json, kind="explain", force=force, threshold=threshold)
 
 
 def answer(
@@ -113,7 +111,7 @@ def answer(
     if _is_typed(question, files):
         _show(make_engine().answer(question or "", choices or ()), as_json)
     else:
-        _run(Task("answer", choices=tuple(require_choices(choices))), make_engine, files, as_json)
+        _run(make_engine, files, as_json, kind="answer", choices=tuple(require_choices(choices)))
 
 
 def _is_typed(text: object, files: _Files) -> bool:
@@ -144,22 +142,26 @@ def _show(found: Result | Sequence[Result], as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _run(task: Task, make_engine: Callable[[], Gumption], files: _Files, as_json: bool) -> None:
+def _run(make_engine: Callable[[], Gumption], files: _Files, as_json: bool, **task: Any) -> None:
+    from gumption.data.inputs import Reading
     from gumption.jobs.files import Job
+    from gumption.jobs.tasks import Task
+    from gumption.tables import Source
 
     def show(result: Result) -> None:
-        print(json.dumps(result.to_dict()) if as_json else f"{describe(result)}\n", flush=True)
+        shown = json.dumps(result.to_dict()) if as_json else f"{describe(result)}\n"
+        print(shown, file=out, flush=True)
 
-    job = Job(task, make_engine, Reading(files.column, files.sheet), files.ray)
-    source = Source.of(files.input or "")
-    if files.output:
-        summary = job.write(
-            source, files.output, resume=files.resume, overwrite=files.overwrite,
-            show=show if as_json else None,
-        )  # fmt: skip
-        log.info("%s", printable(f"Wrote {files.output}. {summary}"))
-    else:  # results on a terminal are their own progress
-        summary = job.stream(source, show, bar=not sys.stdout.isatty())
-        log.info("%s", printable(str(summary)))
+    job = Job(Task(**task), make_engine, Reading(files.column, files.sheet), files.ray)
+    source, out = Source.of(files.input or ""), sys.stdout
+    with redirect_stdout(sys.stderr):  # Ray prints its news, which must stay out of the results
+        if files.output:
+            summary = job.write(
+                source, files.output, resume=files.resume, overwrite=files.overwrite,
+                show=show if as_json else None,
+            )  # fmt: skip
+        else:  # results on a terminal are their own progress
+            summary = job.stream(source, show, bar=not out.isatty())
+    log.info("%s", printable(f"Wrote {files.output}. {summary}" if files.output else str(summary)))
     if summary.first_error:
         raise typer.Exit(1)

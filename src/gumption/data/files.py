@@ -121,7 +121,8 @@ def _meanings(name: str, column: str, values: list[str], sensible: str | None) -
         raise InputError(f"{holds}: say which means sensible with --sensible-value")
     wanted = _TRUTH.get(_plain(sensible), _plain(sensible))
     kinds = {value: _TRUTH.get(value, value) for value in values}
-    if wanted not in kinds.values() and (not wanted) not in kinds.values():
+    expected = {True, False} if isinstance(wanted, bool) else {wanted}
+    if expected.isdisjoint(kinds.values()):
         raise InputError(f"{holds}, and never '{sensible}': correct --sensible-value")
     if len({wanted, *kinds.values()}) > 2:
         raise InputError(f"{holds}: there must be two labels, '{sensible}' and one for nonsense")

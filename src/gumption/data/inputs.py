@@ -97,7 +97,7 @@ class Inputs:
         if not isinstance(cell, str):
             found = "missing" if is_missing(cell) else f"{type(cell).__name__}, not text"
             raise InputError(f"the {self.what} is {found}")
-        return unicodedata.normalize("NFC", cell).strip()
+        return _trimmed(cell)
 
 
 def read_inputs(
@@ -222,4 +222,9 @@ def _lettered(cells: Sequence[object]) -> list[tuple[str, str]]:
 def _choice(cell: object) -> str:
     if isinstance(cell, list | tuple | dict):
         raise InputError(f"a choice is {type(cell).__name__}, not text")
-    return unicodedata.normalize("NFC", as_text(cell)).strip()
+    return _trimmed(as_text(cell))
+
+
+def _trimmed(text: str) -> str:
+    """Text without what its way of being saved has added."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\0").strip()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from gumption.errors import InputError
 
 MAX_CHOICES = 32
+_KEYBOARD = str.maketrans("‘’“”–", "''\"\"-")  # undoes a word processor's replacements
 
 
 def require_text(value: object, what: str) -> str:
@@ -35,8 +36,8 @@ def require_choices(choices: object) -> list[str]:
 
 
 def tidy(text: str) -> str:
-    """One spelling for the ways a sentence gets typed: spacing, capitals and the last stop."""
-    text = " ".join(text.split())
+    """One spelling for the ways a sentence gets typed: spaces, quotes, capitals, the last stop."""
+    text = " ".join(text.translate(_KEYBOARD).split())
     if text.isupper():
         text = text.lower()
     return text[:1].upper() + text[1:] + ("." if text[-1:].isalnum() else "")

@@ -97,6 +97,7 @@ def _resources(ray: Any, batches: int, on_gpu: bool) -> dict[str, Any]:
 
 @contextmanager
 def _joined(address: str) -> Iterator[Any]:
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it warns of its own inner workings
     try:
         import ray
         import ray.data
@@ -108,7 +109,7 @@ def _joined(address: str) -> Iterator[Any]:
         if joins:
             _require_listening(address)
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise SetupError(f"cannot join Ray at {address}: {error}") from error
     try:
         yield ray

@@ -49,7 +49,7 @@ def annotate(
         for number, cells in enumerate(rows, 1)
     ]
     flat = [flatten(task, result) for result in job.run(engine or gumption._default, items)]
-    added = given.clone() if in_polars else given.copy() if in_pandas else {}
+    added: Any = given.clone() if in_polars else given.copy() if in_pandas else {}
     for ours, name in free_names(COLUMNS[task], labels).items():
         cells, is_number = [row[ours] for row in flat], ours in NUMBERS
         if in_polars:

@@ -57,8 +57,7 @@ class Task:
 
     def restore(self, saved: dict[str, Any]) -> Result:
         """The reverse of `Result.to_dict`."""
-        kind = Failure if "error" in saved else _RESULTS[self.kind]
-        return cast("Result", _adapter(kind).validate_python(saved))
+        return cast("Result", _adapter(self.kind, "error" in saved).validate_python(saved))
 
     def depends_on(self, engine: Gumption) -> dict[str, Any]:
         """The models and graph that decide the results."""
@@ -68,10 +67,10 @@ class Task:
 
 
 @cache
-def _adapter(kind: type) -> Any:
+def _adapter(kind: str, has_failed: bool) -> Any:
     from pydantic import TypeAdapter
 
-    return TypeAdapter(kind)
+    return TypeAdapter(Failure if has_failed else _RESULTS[kind])
 
 
 def _result(item: Item, remaining: Iterator[Result]) -> Result:

@@ -121,7 +121,9 @@ def read_sheet(
             else:
                 alike = [each for each in names if each.strip().lower() == sheet.strip().lower()]
                 chosen = [sheet] if sheet in names else alike
-            sheets = {each: book.get_sheet_by_name(each) for each in chosen}
+            sheets = {
+                each: book.get_sheet_by_name(each, load_merged_cells=False) for each in chosen
+            }
     except CalamineError as error:
         raise InputError(f"{name} is not a workbook that can be read: {error}") from error
     if not sheets and sheet is not None:

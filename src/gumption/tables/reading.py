@@ -30,6 +30,7 @@ from gumption.tables.text import Source, not_text, open_bytes, read_blocks, spli
 Known = Callable[[str], bool]
 _UNSPLIT = "\x1f"  # the delimiter of a table with one column, where a comma is just a comma
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{|"|\]\s*\Z|\Z))')
+_DATA = re.compile(r"[\d.,]+|\S+( \S+){3,}|\S+ .*[.!]", re.DOTALL)  # a number or a sentence
 _SENTENCE = re.compile(r"\S+( \S+){2,}[.!?]\W?")
 
 
@@ -103,12 +104,15 @@ def _text(source: Source, blocks: Iterator[str], known: Known, bare: str) -> Tab
     # Only the first block is looked at, so that a slow pipe is not waited for.
     top = [(n, line) for n, line in enumerate(first.split("\n"), 1) if not FENCE.fullmatch(line)]
     top, lines = top[: 1 if suffix == ".txt" else TITLE_ROWS], split_lines(blocks)
-    headers = []
+    headers: list[tuple[int, str, int]] = []  # the line, its delimiter and its width
     for number, line in top:
         splits = {mark: split_line(line, mark) for mark in _UNSPLIT + DELIMITERS}
         if marks := [mark for mark in splits if any(map(known, splits[mark]))]:
             mark = max(marks, key=lambda mark: len(splits[mark]))
-            if is_table or _is_no_statement(line, splits[mark], number == top[0][0]):
+            above = [split_line(each, mark) for n, each in top if n < number]
+            if _is_data(splits[mark], above):
+                continue
+            if (is_table and not headers) or _is_no_statement(line, splits[mark], not above):
                 headers.append((number, mark, len(filled(splits[mark]))))
     if headers:
         number, mark, _ = next((each for each in headers if each[2] > 1), headers[0])
@@ -123,6 +127,13 @@ def _text(source: Source, blocks: Iterator[str], known: Known, bare: str) -> Tab
     if top and all(_is_one_text(line, mark) for _, line in top):
         mark = _UNSPLIT
     return _headless(name, split_rows(lines, mark), bare, "line")
+
+
+def _is_data(values: list[Any], above: list[list[Any]]) -> bool:
+    """Whether a row is under a header that we don't know, and just happens to say "text"."""
+    cells = filled(values)
+    is_under_header = any(len(filled(row)) >= len(cells) for row in above)
+    return is_under_header and any(map(_DATA.fullmatch, cells))
 
 
 def _is_no_statement(line: str, cells: list[str], is_first: bool) -> bool:
@@ -150,7 +161,12 @@ def _records(name: str, rows: Iterator[Row], known: Known) -> Table:
 
 def _sheet(name: str, rows: Iterator[Cells], known: Known, bare: str) -> Table:
     top = list(islice(rows, TITLE_ROWS))
-    headers = [row for row in top if any(map(known, filled(row.values)))]
+    headers = [
+        row
+        for place, row in enumerate(top)
+        if any(map(known, filled(row.values)))
+        and not _is_data(row.values, [each.values for each in top[:place]])
+    ]
     if not headers:
         return _headless(name, chain(top, rows), bare, "row")
     header = next((row for row in headers if len(filled(row.values)) > 1), headers[0])

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import math
 import os
 import re
 import sys
@@ -17,6 +18,7 @@ from gumption.errors import InputError
 
 LONGEST = 8_000_000  # characters held while looking for the end of a row
 _BLOCK = 1 << 16
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -83,10 +85,11 @@ def read_blocks(file: io.BufferedReader, name: str) -> Iterator[str]:
 def _encoding(sample: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
+    # In our order and not by its scores, which can prefer garbled cp1252 for a short UTF-8 text.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
         raise not_text(name)
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def not_text(name: str) -> InputError:

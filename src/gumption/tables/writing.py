@@ -93,7 +93,8 @@ def write_table(
             # Excel takes text for UTF-8 only after a byte-order mark.
             text = getwriter("utf-8" if found.is_ascii else "utf-8-sig")(out)
             writer = csv.writer(text, "excel" if suffix == ".csv" else "excel-tab")
-            writer.writerows(map(_no_formula, row) for row in chain([titles], grid))
+            writer.writerow(map(_no_formula, titles))
+            writer.writerows(map(_no_formula, row) for row in grid)
         else:
             out.writelines(_json_lines(rows(), is_list=suffix == ".json"))
 
