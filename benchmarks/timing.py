@@ -20,4 +20,4 @@ def compare(rivals: Mapping[str, Callable[[int], int]], rounds: int, unit: str) 
     medians = {name: median(own[1:]) for name, own in rates.items()}
     *_, baseline = medians.values()
     for name, rate in medians.items():
-        print(f"{name:28}{rate:9.1f} {unit}/s {rate / baseline:8.2f}x")
+        print(f"{name:28}{rate:9.2f} {unit}/s {rate / baseline:8.2f}x")

@@ -33,6 +33,11 @@ def prefixes(rows, length, seed=0):
     return [[torch.randn(layers, rows, 2, 4, length, 8)] for layers in (2, 3)]
 
 
+def int8_layer(weight, peaks):
+    parts = quantize(weight, peaks)
+    return Int8Linear(lambda: parts["weight"], parts["scale"], parts["damping"])
+
+
 @pytest.fixture(params=["t5", "t5 with an adapter", "gpt2"])
 def case(request, t5, gpt2):
     """A backbone, and the adapter for any rows of four."""
@@ -215,7 +220,7 @@ def test_int8_tracks_float_despite_outliers_and_whatever_rows_are_beside(seed):
     x[:, 5] *= 60
     weight[:, 5] /= 60
     x[3] *= 4
-    layer = Int8Linear(**quantize(weight, x.abs().amax(0)))
+    layer = int8_layer(weight, x.abs().amax(0))
     found = layer(x.requires_grad_())
     (gradient,) = torch.autograd.grad(found, x, upstream)
     for ours, exact in (found, x @ weight.T), (gradient, upstream @ weight):
@@ -253,7 +258,7 @@ def test_text_past_the_limit_is_refused(t5):
 @needs_int8
 def test_int8_training_holds_down_unlikely_tokens(t5):
     head, states = load(t5, "int8").head, torch.randn(1, 48, requires_grad=True)
-    upstream = torch.full((1, len(head.weight)), 1e-3)
+    upstream = torch.full((1, head.outputs), 1e-3)
     upstream[0, 7] = -1
     (found,) = torch.autograd.grad(head(states), states, upstream)
-    assert_close(found, upstream @ head.rows(torch.arange(len(head.weight))))
+    assert_close(found, upstream @ head.rows(torch.arange(head.outputs)))

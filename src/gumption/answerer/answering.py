@@ -5,16 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-import torch
-
 from gumption.answerer.model import Answerer, Output
 from gumption.answerer.queries import Query
 from gumption.answerer.recipe import FORMS
-from gumption.backbone.layout import batches_by_length
+from gumption.backbone.workers import BatchSize, map_batches
 from gumption.results import Focus
 
-_BATCH = 96
-_BATCH_TOKENS = 1024
+_BATCH = BatchSize(rows=64, tokens=768, shared_from=8)
 _HEAT = 5  # the most choices that the benchmarks teach a model to read at once
 
 
@@ -50,7 +47,6 @@ class Reply:
         return tuple(Focus(word, shares[word] / total) for word in ranked)
 
 
-@torch.no_grad()
 def reply(model: Answerer, queries: Sequence[Query]) -> list[Reply]:
     """A reply to each query."""
     found: dict[int, Reply] = {}
@@ -59,10 +55,11 @@ def reply(model: Answerer, queries: Sequence[Query]) -> list[Reply]:
             found[index] = _in_heats(model, query)
     for form in FORMS:
         own = [i for i, query in enumerate(queries) if query.form == form and i not in found]
-        for rows in batches_by_length([len(queries[i].tokens) for i in own], _BATCH, _BATCH_TOKENS):
-            batch = [queries[own[row]] for row in rows]
-            replies = _replies(model, batch, model.forward(batch))
-            found.update(zip((own[row] for row in rows), replies, strict=True))
+        replies = map_batches(
+            lambda batch: _replies(model, batch, model.forward(batch)),
+            [queries[i] for i in own], [len(queries[i].tokens) for i in own], _BATCH, model.device,
+        )  # fmt: skip
+        found.update(zip(own, replies, strict=True))
     return [found[index] for index in range(len(queries))]
 
 

@@ -133,4 +133,4 @@ class Answerer(Model[AnswererRecipe]):
         wanted = torch.tensor([t5.tokenizer.encode(label)[-1] for label in labels])
         memory = t5.read([query.tokens for query in queries], adapter)
         states, layout = t5.run_decoder(memory, [[self._sentinels(0)]] * len(queries), adapter)
-        return layout.pad(states)[:, -1] @ t5.head.rows(wanted).T + choices.mask()[:, 0, 0]
+        return layout.pad(states)[:, -1] @ t5.head.rows(wanted).T + choices.mask()

@@ -65,4 +65,4 @@ class Skills(nn.Module):
         keys = nn.functional.layer_norm(states, (width,))  # T5's own states are tiny
         similarity = keys @ self.focus(self._narrowed(self.means)).T
         strongest: Tensor = similarity.amax(1) / (heads * (width / heads) ** 0.5)
-        return (layout.pad(strongest) + layout.mask()[:, 0, 0]).log_softmax(1)
+        return (layout.pad(strongest) + layout.mask()).log_softmax(1)

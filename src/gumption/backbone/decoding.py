@@ -31,8 +31,12 @@ def beam_search(
     beams: int,
     max_tokens: int,
     length_penalty: float = 1.0,
+    margin: float | None = None,
 ) -> list[list[Hypothesis]]:
-    """Each source's hypotheses, best first. A beam that ends is dropped, not replaced."""
+    """Each source's hypotheses, best first. A beam that ends is dropped, not replaced.
+
+    So is one whose log-probability falls more than `margin` behind its source's best.
+    """
     decoding = backbone.start(sources, adapter)
     done: list[list[Hypothesis]] = [[] for _ in sources]
     live = [(source, Hypothesis([], 0.0)) for source in range(len(sources))]
@@ -51,7 +55,11 @@ def beam_search(
                 )
         previous, live, parents, tokens = live, [], [], []
         for source, own in candidates.items():
-            for total, row, token in sorted(own, reverse=True)[: beams - len(done[source])]:
+            ranked = sorted(own, reverse=True)[: beams - len(done[source])]
+            best = max([ranked[0][0], *(each.log_probability for each in done[source])])
+            for total, row, token in ranked:
+                if margin is not None and total < best - margin:
+                    break
                 written = previous[row][1].tokens
                 if token == backbone.end_token:
                     done[source].append(Hypothesis(written, total, ended=True))

@@ -1,49 +1,94 @@
 """Frozen int8 linear layers. The only file that calls oneDNN's operators, which are not public."""
 
+import threading
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gumption.backbone import kernels
+from gumption.backbone.linear import GatedGelu, Linear, Norm, Update
 
-def _quantize_rows(values: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
-    """`values * columns` as int8 with a scale per row, so that no row depends on its neighbours."""
-    values = values * columns
-    largest = torch.maximum(values.amax(1, keepdim=True), values.amin(1, keepdim=True).neg_())
-    scale = largest.clamp_min_(1e-30).div_(127)
-    return values.div_(scale).round_().to(torch.int8), scale
+_NO_ROW, _NO_ROWS = np.empty(0, np.float32), np.empty((0, 0), np.float32)
+_NO_OFFSET = torch.zeros(1, dtype=torch.long)
+# Packing a matrix about doubles its speed. It is repaid by this many calls, or by rows in a batch.
+_PACK_AFTER_CALLS, _PACK_AFTER_ROWS = 42, 64
 
 
-def quantize(weight: Tensor, input_peaks: Tensor) -> dict[str, Tensor]:
-    """The arguments of an `Int8Linear`, given the largest value seen in each of its inputs.
+def quantize(weight: Tensor, input_peaks: Tensor, limit: int = 127) -> dict[str, Tensor]:
+    """The parts of an `Int8Linear`, given the largest value seen in each of its inputs.
 
     A few of T5's channels are far larger than the rest and would use up the int8 range. As in
     SmoothQuant (Xiao et al. 2023), they are damped in the input and raised in the weights.
     """
     peaks = input_peaks.clamp_min(input_peaks.median()).clamp_min(1e-3)
     boost = (peaks / weight.abs().amax(0).clamp_min(1e-3)).sqrt()
-    quantized, scale = _quantize_rows(weight, boost)
-    return {"weight": quantized, "scale": scale[:, 0], "damping": 1 / boost}
+    boosted = weight * boost
+    scale = boosted.abs().amax(1).clamp_min(1e-30) / limit
+    quantized = boosted.div_(scale[:, None]).round_().to(torch.int8)
+    return {"weight": quantized, "scale": scale, "damping": 1 / boost}
 
 
 class _Matrix:
-    """An int8 matrix, [outputs, inputs], in the order that the CPU reads fastest."""
+    """An int8 matrix, [outputs, inputs]. Inputs get a scale per row, so rows are independent.
 
-    def __init__(self, weight: Tensor, input_scale: Tensor, output_scale: Tensor) -> None:
-        self._packed = torch.ops.onednn.qlinear_prepack(weight.contiguous(), None)
-        self._input_scale, self._scale = input_scale, output_scale.clone()
-        self._zero = torch.zeros(1, dtype=torch.long)
+    It is read where `load` maps it until it has been used enough to repay packing. Then the
+    mapping is let go. The sums are of integers, so both ways give the same result.
+    """
 
-    def multiply(self, inputs: Tensor) -> Tensor:
-        signed, scale = _quantize_rows(inputs, self._input_scale)
-        # oneDNN is fast only on unsigned inputs: flipping the sign bit adds 128.
-        unsigned = signed.contiguous().view(torch.uint8).bitwise_xor_(128)
-        product: Tensor = torch.ops.onednn.qlinear_pointwise.default(
-            unsigned, 1.0, 128, self._packed, self._scale, self._zero,
-            None, 1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
-        return product.mul_(scale)
+    def __init__(self, load: Callable[[], Tensor], input_scale: Tensor, scale: Tensor) -> None:
+        self._load, self._input_scale, self._scale = load, input_scale.numpy(), scale
+        self._plain: Tensor | None = None
+        self._packed: Tensor | None = None
+        self._lock = threading.Lock()
+        self._calls_left = _PACK_AFTER_CALLS if torch.cpu._is_vnni_supported() else 0
+
+    def pack(self) -> None:
+        with self._lock:
+            if self._packed is None:
+                self._packed = torch.ops.onednn.qlinear_prepack(self._load().contiguous(), None)
+                self._plain = None
+
+    def _unpacked(self, rows: int) -> Tensor | None:
+        self._calls_left -= 1
+        if self._calls_left < 0 or rows > _PACK_AFTER_ROWS:
+            self.pack()
+        with self._lock:
+            if self._packed is None and self._plain is None:
+                self._plain = self._load().T
+            return self._plain
+
+    def multiply(
+        self,
+        inputs: Tensor,
+        norm: Norm | None = None,
+        update: Update | None = None,
+        residual: Tensor | None = None,
+    ) -> Tensor:
+        plain = self._unpacked(inputs.shape[0]) if self._packed is None else None
+        down, up = (_array(update[0]), _array(update[1])) if update else (_NO_ROWS, _NO_ROWS)
+        weight, epsilon = (_array(norm.weight), norm.epsilon) if norm else (_NO_ROW, 0.0)
+        zero = 128 if plain is None else 0  # packed products are fast only on unsigned inputs
+        quantized, scales, low = kernels.quantize_rows(
+            _array(inputs.contiguous()), weight, epsilon, down, self._input_scale, zero
+        )
+        if plain is None:
+            product: Tensor = torch.ops.onednn.qlinear_pointwise.default(
+                torch.from_numpy(quantized), 1.0, zero, self._packed, self._scale, _NO_OFFSET,
+                None, 1.0, 0, torch.float32, "none", [], "",
+            )  # fmt: skip
+        else:
+            product = torch._int_mm(torch.from_numpy(quantized.view(np.int8)), plain) * self._scale
+        added = _NO_ROWS if residual is None else _array(residual)
+        kernels.finish_rows(product.numpy(), scales, low, up, added)
+        return product
+
+
+def _array(tensor: Tensor) -> kernels.Array:
+    return tensor.numpy(force=True)
 
 
 class _Multiply(torch.autograd.Function):
@@ -61,48 +106,66 @@ class _Multiply(torch.autograd.Function):
         return ctx.layer.transposed.multiply(gradient), None
 
 
-class Int8Linear(nn.Module):
-    """A frozen linear layer over rows of float32, [rows, inputs].
+class Int8Linear(Linear):
+    """A frozen linear layer, whose int8 weights `load` returns.
 
     A layer under a softmax needs `exact_gradient`. In int8, the gradient of every unlikely token
     rounds to zero, and with nothing to hold them down those tokens grow until they are written.
     """
 
     def __init__(
-        self, weight: Tensor, scale: Tensor, damping: Tensor, exact_gradient: bool = False
+        self,
+        load: Callable[[], Tensor],
+        scale: Tensor,
+        damping: Tensor,
+        exact_gradient: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(len(damping), len(scale))
+        self._load, self.scale, self.damping = load, scale, damping
         self.exact_gradient = exact_gradient
-        self.weight, self.scale, self.damping = weight, scale, damping
-
-    @cached_property
-    def matrix(self) -> _Matrix:
-        return _Matrix(self.weight, self.damping, self.scale)
+        self.matrix = _Matrix(load, damping, scale)
 
     @cached_property
     def transposed(self) -> _Matrix:
-        return _Matrix(self.weight.T, self.scale, self.damping)
+        matrix = _Matrix(lambda: self._load().T, self.scale, self.damping)
+        matrix.pack()
+        return matrix
 
     @cached_property
     def dequantized(self) -> Tensor:
-        return self.rows(torch.arange(len(self.weight)))
+        return self.rows(torch.arange(self.outputs))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.requires_grad:
-            product: Tensor = _Multiply.apply(inputs, self)  # type: ignore[no-untyped-call]
-            return product
-        return self.matrix.multiply(inputs)
+        product: Tensor = _Multiply.apply(inputs, self)  # type: ignore[no-untyped-call]
+        return product
+
+    def project(
+        self,
+        x: Tensor,
+        before: nn.Module | None = None,
+        update: Update | None = None,
+        residual: Tensor | None = None,
+    ) -> Tensor:
+        if torch.is_grad_enabled() and any(
+            each is not None and each.requires_grad for each in (x, residual, *(update or ()))
+        ):
+            return super().project(x, before, update, residual)
+        if isinstance(before, Norm):
+            return self.matrix.multiply(x, before, update, residual)
+        if before and not isinstance(before, GatedGelu):
+            x = before(x)
+        return self.matrix.multiply(x, None, update, residual)
 
     def rows(self, outputs: Tensor) -> Tensor:
-        """The float weights of a few outputs."""
-        return self.weight[outputs] * self.scale[outputs, None] * self.damping
+        return self._load()[outputs] * self.scale[outputs, None] * self.damping
 
 
 @cache
 def int8_is_exact() -> bool:
     """Whether this CPU has fast int8 products. Without VNNI, oneDNN's sums saturate."""
-    if not torch.backends.mkldnn.is_available() or not torch.cpu._is_vnni_supported():
+    if not torch.backends.mkldnn.is_available() or not torch.cpu._is_avx2_supported():
         return False
     largest = torch.full((64, 64), 127, dtype=torch.int8)
-    product = _Matrix(largest, torch.ones(64), torch.ones(64)).multiply(largest.float())
-    return bool((product == 64 * 127 * 127).all())
+    matrix = _Matrix(lambda: largest, torch.ones(64), torch.ones(64))
+    matrix.pack()
+    return bool(matrix.multiply(largest.float()).allclose(torch.tensor(64.0 * 127 * 127)))

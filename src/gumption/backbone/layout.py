@@ -29,10 +29,13 @@ class Layout:
         flat = padded.flatten(0, 1)
         return flat if self._places is None else flat.index_select(0, self._places)
 
-    def mask(self, prefix: int = 0) -> Tensor:
-        """An additive attention mask, [rows, 1, 1, prefix + longest], that hides the padding."""
-        hidden = torch.where(self.real, 0.0, -torch.inf)
-        return torch.nn.functional.pad(hidden, (prefix, 0))[:, None, None]
+    def places(self) -> Tensor:
+        """Each token's index in the packed form, [rows, longest], and -1 for the padding."""
+        return self.pad(torch.arange(1, sum(self.lengths) + 1, device=self.real.device)) - 1
+
+    def mask(self) -> Tensor:
+        """Minus infinity at the padding and 0 elsewhere, [rows, longest]."""
+        return torch.where(self.real, 0.0, -torch.inf)
 
     def sums(self, packed: Tensor) -> Tensor:
         """Each sequence's total."""

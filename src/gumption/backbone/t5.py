@@ -6,10 +6,10 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
+from gumption.backbone.attention import Cache, Past
 from gumption.backbone.hub import Source
-from gumption.backbone.int8 import Int8Linear
 from gumption.backbone.layout import Layout
-from gumption.backbone.linear import FloatLinear
+from gumption.backbone.linear import Linear
 from gumption.backbone.protocol import NO_ADAPTER, Adapter
 from gumption.backbone.t5_stack import Memory, Parts, Stack
 from gumption.backbone.tokenizer import Tokenizer, Tokens
@@ -45,8 +45,8 @@ class T5(nn.Module):
     ) -> tuple[Tensor, Layout]:
         """The packed states of the sources, each with its end mark."""
         tokens, layout = self._packed([[*source, self.end_token] for source in sources])
-        prefixes = [prefix.unbind() for prefix in adapter.encoder_prefixes]
-        states = self.encoder(self.embed(tokens), layout, adapter.lora, prefixes, layers=layers)
+        past = Past(adapter.encoder_prefixes, torch.arange(layout.rows, device=self.device))
+        states = self.encoder(self.embed(tokens), layout, adapter.lora, past, layers=layers)
         return adapter.reweigh(states, layout) if adapter.reweigh else states, layout
 
     def encode(self, sources: Sequence[Tokens], layers: int | None = None) -> Sequence[Tensor]:
@@ -56,11 +56,8 @@ class T5(nn.Module):
     def read(self, sources: Sequence[Tokens], adapter: Adapter) -> Memory:
         """Encode the sources for the decoder."""
         states, layout = self.run_encoder(sources, adapter)
-        keys_values = [
-            block.split_heads(block.project("cross_kv", states, adapter.lora), layout)
-            for block in self.decoder.blocks
-        ]
-        return Memory(keys_values, layout.mask())
+        pools = [block.project("cross_kv", states, adapter.lora) for block in self.decoder.blocks]
+        return Memory(pools, layout.places())
 
     def run_decoder(
         self, memory: Memory, written: Sequence[Sequence[Tokens]], adapter: Adapter
@@ -69,12 +66,9 @@ class T5(nn.Module):
         tokens, layout = self._packed([[self.start_token, *row] for row in chain(*written)])
         by_source = Layout([sum(len(row) + 1 for row in own) for own in written], self.device)
         counts = torch.tensor([len(own) for own in written], device=self.device)
-        prefixes = [
-            (prefix.repeat_interleave(counts, 1) if prefix.shape[1] > 1 else prefix).unbind()
-            for prefix in adapter.decoder_prefixes
-        ]
+        past = Past(adapter.decoder_prefixes, torch.repeat_interleave(counts))
         x = self.embed(tokens)
-        return self.decoder(x, layout, adapter.lora, prefixes, memory=(memory, by_source)), layout
+        return self.decoder(x, layout, adapter.lora, past, memory=(memory, by_source)), layout
 
     def keys_and_values(self, prompt: Tokens) -> tuple[Tensor, Tensor]:
         """What self-attention reads of a prompt, [tokens, layers, 2, heads, head size].
@@ -82,14 +76,14 @@ class T5(nn.Module):
         The first is the encoder's. The second repeats the decoder's start mark, which as a prefix
         leaves the first step of decoding as it was.
         """
-        encoder: list[Tensor] = []
-        decoder: list[Tensor] = []
+        encoder, decoder = (Cache((), torch.arange(1, device=self.device)) for _ in range(2))
         tokens, layout = self._packed([[*prompt, self.end_token]])
-        self.encoder(self.embed(tokens), layout, {}, keep=encoder.append)
+        self.encoder(self.embed(tokens), layout, {}, encoder)
         tokens, layout = self._packed([[self.start_token]])
         memory = self.read([prompt], NO_ADAPTER), layout
-        self.decoder(self.embed(tokens), layout, {}, memory=memory, keep=decoder.append)
-        read, started = (torch.cat(kept).permute(3, 0, 1, 2, 4) for kept in (encoder, decoder))
+        self.decoder(self.embed(tokens), layout, {}, decoder, memory=memory)
+        shape = 2, self.encoder.blocks[0].heads, -1
+        read, started = (torch.stack(c.pools, 1).unflatten(2, shape) for c in (encoder, decoder))
         return read[:-1], started.expand(len(prompt), -1, -1, -1, -1)
 
     def target_losses(
@@ -102,44 +96,30 @@ class T5(nn.Module):
     def start(self, sources: Sequence[Tokens], adapter: Adapter) -> "T5Decoding":
         return T5Decoding(self, self.read(sources, adapter), adapter)
 
-    def linears(self) -> dict[str, Int8Linear | FloatLinear]:
+    def linears(self) -> dict[str, Linear]:
         """The blocks' linear layers, by names such as "decoder/3/cross_q"."""
         blocks = self.encoder.blocks + self.decoder.blocks
         return {b.names[role]: linear for b in blocks for role, linear in b.linears.items()}
 
     def linear_shapes(self) -> dict[str, tuple[int, int]]:
-        shapes = {name: linear.weight.shape for name, linear in self.linears().items()}
-        return {name: (inputs, outputs) for name, (outputs, inputs) in shapes.items()}
+        return {name: (linear.inputs, linear.outputs) for name, linear in self.linears().items()}
 
 
 class T5Decoding:
-    """Implements `Decoding`. The cache is a prefix that grows by a token a step."""
+    """Implements `Decoding`."""
 
     def __init__(self, model: T5, memory: Memory, adapter: Adapter) -> None:
         self._model, self._memory, self._lora = model, memory, adapter.lora
-        self._sources = len(memory.mask)
-        self._owners = torch.arange(self._sources, device=model.device)
-        self._before: list[Sequence[Tensor]] = [
-            prefix.expand(-1, self._sources, -1, -1, -1, -1).unbind()
-            for prefix in adapter.decoder_prefixes
-        ]
+        self._owners = torch.arange(len(memory.places), device=model.device)
+        self._cache = Cache(adapter.decoder_prefixes, self._owners)
 
     def step(self, parents: Tensor, tokens: Tensor) -> Tensor:
-        model = self._model
+        model, cache, memory = self._model, self._cache, self._memory
         parents = parents.to(model.device)
-        if parents.tolist() != list(range(len(self._owners))):
-            self._owners = self._owners[parents]
-            self._before = [[kv.index_select(0, parents) for kv in part] for part in self._before]
-        by_source = Layout(self._owners.bincount(minlength=self._sources).tolist(), model.device)
-        cache: list[Tensor] = []
-        states = model.decoder(
-            model.embed(tokens.to(model.device)),
-            Layout([1] * len(tokens), model.device),
-            self._lora,
-            self._before,
-            memory=(self._memory, by_source),
-            keep=cache.append,
+        self._owners, cache.seen = self._owners[parents], cache.seen[parents]
+        by_source = Layout(
+            self._owners.bincount(minlength=len(memory.places)).tolist(), model.device
         )
-        self._before = [cache]
-        logits: Tensor = model.head(states)
-        return logits
+        x, layout = model.embed(tokens.to(model.device)), Layout([1] * len(tokens), model.device)
+        states = model.decoder(x, layout, self._lora, cache, memory=(memory, by_source))
+        return model.head.project(states)

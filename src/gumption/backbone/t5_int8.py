@@ -1,7 +1,9 @@
 """Converting a T5 checkpoint to int8, once, into the cache."""
 
 import logging
+from collections.abc import Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,7 +21,8 @@ from gumption.errors import StorageError
 from gumption.storage import Format, cache_folder
 
 log = logging.getLogger("gumption")
-_CONVERTED = Format("converted backbone", 1)
+_CONVERTED = Format("converted backbone", 2)
+_FLOATS = "floats"
 
 # Model-written text that shows which channels run large. Changing it needs a new format version.
 _SAMPLES = {
@@ -42,7 +45,38 @@ _SAMPLES = {
 }
 
 
-def int8_weights(source: Source, config: dict[str, Any]) -> dict[str, Tensor]:
+def _file(folder: Path, name: str) -> Path:
+    return folder / f"{name.replace('/', '-')}.safetensors"
+
+
+class _Mapped(Mapping[str, Tensor]):
+    """Each int8 matrix has a file, mapped anew at each look-up, so that it can be let go."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._floats = self._read(_FLOATS)
+        matrices = [name.replace("/scale", "/weight") for name in self._floats if "/scale" in name]
+        self._names = [*self._floats, *matrices]
+
+    def _read(self, name: str) -> dict[str, Tensor]:
+        try:
+            return load_file(_file(self._folder, name))
+        except (SafetensorError, OSError) as error:
+            raise StorageError(
+                f"{self._folder} is damaged; delete it to convert again: {error}"
+            ) from error
+
+    def __getitem__(self, name: str) -> Tensor:
+        return (self._read(name) if name.endswith("/weight") else self._floats)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def int8_weights(source: Source, config: dict[str, Any]) -> Mapping[str, Tensor]:
     """The weights with each linear layer in int8, mapped from the cache."""
     if source.revision is None:
         return _convert(source, config)  # a folder can change under us, so it is not cached
@@ -52,11 +86,11 @@ def int8_weights(source: Source, config: dict[str, Any]) -> dict[str, Tensor]:
         source.file("model.safetensors")
         log.info("Converting %s to int8. This happens once.", source.name)
         with _CONVERTED.write(folder, {"backbone": source.name}) as draft:
-            save_file(_convert(source, config), draft / "weights.safetensors")
-    try:
-        return load_file(folder / "weights.safetensors")
-    except (SafetensorError, OSError) as error:
-        raise StorageError(f"{folder} is damaged; delete it to convert again: {error}") from error
+            weights = _convert(source, config)
+            for matrix in [name for name in weights if name.endswith("/weight")]:
+                save_file({matrix: weights.pop(matrix)}, _file(draft, matrix))
+            save_file(weights, _file(draft, _FLOATS))
+    return _Mapped(folder)
 
 
 @torch.no_grad()

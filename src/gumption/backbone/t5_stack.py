@@ -1,21 +1,22 @@
 """T5's encoder and decoder stacks, over packed tokens.
 
-Shapes: N packed tokens, B rows, L length, P prefix length, H heads, D head size, W width.
+Shapes: N packed tokens, L length, H heads, D head size, W width.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from gumption.backbone.attention import Past, Pattern
 from gumption.backbone.int8 import Int8Linear
 from gumption.backbone.layout import Layout
-from gumption.backbone.linear import FloatLinear, Gelu
+from gumption.backbone.linear import FloatLinear, GatedGelu, Linear, Norm, Update
 
-Updates = Mapping[str, tuple[Tensor, Tensor]]
+Updates = Mapping[str, Update]
 
 
 @dataclass(frozen=True)
@@ -30,32 +31,23 @@ class Parts:
     def parameter(self, name: str) -> nn.Parameter:
         return nn.Parameter(self.weights[name], self.trainable)
 
-    def linear(self, name: str) -> Int8Linear | FloatLinear:
-        weight = self.weights[f"{name}/weight"]
-        if weight.dtype == torch.int8:
-            scale, damping = self.weights[f"{name}/scale"], self.weights[f"{name}/damping"]
-            return Int8Linear(weight, scale, damping, exact_gradient=name == "head")
-        return FloatLinear(weight, self.dtype, self.trainable)
+    def norm(self, name: str) -> Norm:
+        return Norm(self.parameter(name), self.config["layer_norm_epsilon"])
 
-
-class Norm(nn.Module):
-    """Root-mean-square normalisation."""
-
-    def __init__(self, parts: Parts, name: str) -> None:
-        super().__init__()
-        self.weight = parts.parameter(name)
-        self.epsilon: float = parts.config["layer_norm_epsilon"]
-
-    def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.rms_norm(x, self.weight.shape, self.weight, self.epsilon)
+    def linear(self, name: str) -> Linear:
+        weights = self.weights
+        if f"{name}/scale" not in weights:
+            return FloatLinear(weights[f"{name}/weight"], self.dtype, self.trainable)
+        scale, damping = weights[f"{name}/scale"], weights[f"{name}/damping"]
+        return Int8Linear(lambda: weights[f"{name}/weight"], scale, damping, name == "head")
 
 
 @dataclass(frozen=True)
 class Memory:
     """The encoder's output as the decoder reads it."""
 
-    keys_values: Sequence[Tensor]  # per layer, [sources, 2, H, L, D]
-    mask: Tensor
+    pools: Sequence[Tensor]  # per layer, the keys and values of the packed sources
+    places: Tensor  # each source's rows of them
 
 
 class Block(nn.Module):
@@ -65,65 +57,43 @@ class Block(nn.Module):
         super().__init__()
         self.heads: int = parts.config["num_heads"]
         self.head_size: int = parts.config["d_kv"]
-        self.gated = parts.config.get("feed_forward_proj", "relu") == "gated-gelu"
-        self.activation = Gelu() if self.gated else nn.ReLU()
-        self.attention_norm = Norm(parts, f"{name}/attention_norm")
-        self.feed_norm = Norm(parts, f"{name}/feed_norm")
-        roles = ["qkv", "out", "feed_in", "feed_out"]
+        gated = parts.config.get("feed_forward_proj", "relu") == "gated-gelu"
+        self.attention_norm = parts.norm(f"{name}/attention_norm")
+        self.feed_norm = parts.norm(f"{name}/feed_norm")
+        self._before: dict[str, nn.Module | None] = {
+            "qkv": self.attention_norm,
+            "out": None,
+            "feed_in": self.feed_norm,
+            "feed_out": GatedGelu() if gated else nn.ReLU(),
+        }
         if name.startswith("decoder"):
-            self.cross_norm = Norm(parts, f"{name}/cross_norm")
-            roles += ["cross_q", "cross_kv", "cross_out"]
-        self.linears = {role: parts.linear(f"{name}/{role}") for role in roles}
-        self.names = {role: f"{name}/{role}" for role in roles}
+            self.cross_norm = parts.norm(f"{name}/cross_norm")
+            self._before |= {"cross_q": self.cross_norm, "cross_kv": None, "cross_out": None}
+        self.linears = {role: parts.linear(f"{name}/{role}") for role in self._before}
+        self.names = {role: f"{name}/{role}" for role in self._before}
         for role, linear in self.linears.items():
             self.add_module(role, linear)
 
-    def project(self, role: str, x: Tensor, lora: Updates) -> Tensor:
-        y: Tensor = self.linears[role](x)
-        if update := lora.get(self.names[role]):
-            return y.addmm_(x @ update[0].T, update[1])
-        return y
-
-    def split_heads(self, x: Tensor, layout: Layout) -> Tensor:
-        """[N, parts·H·D] to [B, parts, H, L, D]."""
-        shape = layout.rows, layout.longest, -1, self.heads, self.head_size
-        return layout.pad(x).view(shape).permute(0, 2, 3, 1, 4)
+    def project(
+        self, role: str, x: Tensor, lora: Updates, residual: Tensor | None = None
+    ) -> Tensor:
+        """A linear layer, after its normalisation or activation."""
+        update = lora.get(self.names[role])
+        return self.linears[role].project(x, self._before[role], update, residual)
 
     def attend_self(
-        self, x: Tensor, layout: Layout, before: Sequence[Tensor], bias: Tensor, lora: Updates
-    ) -> tuple[Tensor, Tensor]:
-        """New states, and the keys and values attended to: those `before`, then the text's."""
-        qkv = self.split_heads(self.project("qkv", self.attention_norm(x), lora), layout)
-        queries, keys_values = qkv.split([1, 2], 1)
-        if before:
-            shared = [part.expand(layout.rows, -1, -1, -1, -1) for part in before]
-            keys_values = torch.cat([*shared, keys_values], 3)
-        mixed = _attend(queries, keys_values, bias, layout)
-        return x + self.project("out", mixed, lora), keys_values
-
-    def attend_memory(
-        self, x: Tensor, by_source: Layout, keys_values: Tensor, mask: Tensor, lora: Updates
+        self, x: Tensor, pattern: Pattern, past: Past, layer: int, lora: Updates
     ) -> Tensor:
-        """All the targets or beams of a source query its keys and values as one row."""
-        queries = self.split_heads(self.project("cross_q", self.cross_norm(x), lora), by_source)
-        return x + self.project("cross_out", _attend(queries, keys_values, mask, by_source), lora)
+        qkv = self.project("qkv", x, lora)
+        pool = past.join(layer, qkv[:, self.heads * self.head_size :])
+        return self.project("out", pattern.attend(qkv, pool), lora, x)
+
+    def attend_memory(self, x: Tensor, pattern: Pattern, pool: Tensor, lora: Updates) -> Tensor:
+        mixed = pattern.attend(self.project("cross_q", x, lora), pool)
+        return self.project("cross_out", mixed, lora, x)
 
     def feed_forward(self, x: Tensor, lora: Updates) -> Tensor:
-        inner = self.project("feed_in", self.feed_norm(x), lora)
-        if self.gated:
-            gate, value = inner.chunk(2, 1)
-            inner = self.activation(gate) * value
-        else:
-            inner = self.activation(inner)
-        return x + self.project("feed_out", inner, lora)
-
-
-def _attend(queries: Tensor, keys_values: Tensor, bias: Tensor, layout: Layout) -> Tensor:
-    keys, values = keys_values.unbind(1)
-    mixed = nn.functional.scaled_dot_product_attention(
-        queries.squeeze(1), keys, values, bias, scale=1.0
-    )
-    return layout.pack(mixed.transpose(1, 2).flatten(2))
+        return self.project("feed_out", self.project("feed_in", x, lora), lora, x)
 
 
 class Stack(nn.Module):
@@ -135,12 +105,12 @@ class Stack(nn.Module):
         depth = sum(key.startswith(name) and key.endswith("feed_norm") for key in parts.weights)
         self.blocks = [Block(parts, f"{name}/{index}") for index in range(depth)]
         self.layers = nn.ModuleList(self.blocks)
-        self.norm = Norm(parts, f"{name}/norm")
+        self.norm = parts.norm(f"{name}/norm")
         self.positions = parts.parameter(f"{name}/positions")
         self.max_distance: int = parts.config.get("relative_attention_max_distance", 128)
 
     def position_bias(self, before: int, length: int) -> Tensor:
-        """[1, H, L, before + L], for text that follows `before` other positions."""
+        """[L, before + L, H], for text that follows `before` other positions."""
         places = torch.arange(before + length, device=self.positions.device)
         offset = places - places[before:, None]
         buckets = len(self.positions) if self.causal else len(self.positions) // 2
@@ -150,34 +120,34 @@ class Stack(nn.Module):
         bucket = torch.where(distance < exact, distance, far)
         if not self.causal:
             bucket = bucket + buckets * (offset > 0)
-        bias = self.positions[bucket].permute(2, 0, 1)[None]
-        return bias.masked_fill(offset > 0, -torch.inf) if self.causal else bias
+        bias = self.positions[bucket]
+        return bias.masked_fill(offset[..., None] > 0, -torch.inf) if self.causal else bias
 
     def forward(
         self,
         x: Tensor,
         layout: Layout,
         lora: Updates,
-        before: Sequence[Sequence[Tensor]] = (),
+        past: Past,
         *,
         memory: tuple[Memory, Layout] | None = None,
         layers: int | None = None,
-        keep: Callable[[Tensor], None] | None = None,
     ) -> Tensor:
         """Run the lowest `layers` blocks over `x`, [N, W].
 
-        Each part of `before` is a prefix or a cache: per layer, [B or 1, 2, H, P, D].
-        `keep` is handed each layer's keys and values, those of `before` included.
+        The layout beside `memory` cuts `x` by source: all its targets or beams query it as one row.
         """
-        taken = sum(part[0].shape[3] for part in before)
-        bias = (self.position_bias(taken, layout.longest) + layout.mask(taken)).contiguous()
+        bias = self.position_bias(past.seen.shape[1], layout.longest)
+        past.advance(layout)
+        own = Pattern(layout, past.seen, bias)
+        if memory:
+            read, by_source = memory
+            unbiased = bias.new_zeros(by_source.longest, read.places.shape[1], bias.shape[2])
+            cross = Pattern(by_source, read.places, unbiased)
         for index, block in enumerate(self.blocks[:layers]):
-            x, seen = block.attend_self(x, layout, [part[index] for part in before], bias, lora)
-            if keep:
-                keep(seen)
+            x = block.attend_self(x, own, past, index, lora)
             if memory:
-                read, by_source = memory
-                x = block.attend_memory(x, by_source, read.keys_values[index], read.mask, lora)
+                x = block.attend_memory(x, cross, read.pools[index], lora)
             x = block.feed_forward(x, lora)
         states: Tensor = self.norm(x)
         return states

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from gumption.backbone.decoding import Hypothesis, beam_search
+from gumption.backbone.decoding import beam_search
 from gumption.backbone.hub import Source
-from gumption.backbone.layout import batches_by_length
 from gumption.backbone.linear import Lora
 from gumption.backbone.model import Model
 from gumption.backbone.protocol import Adapter
 from gumption.backbone.tokenizer import Tokens
+from gumption.backbone.workers import BatchSize, map_batches
 from gumption.data.text import tidy
 from gumption.errors import InputError
 from gumption.explainer.extractor import Extractor
@@ -25,8 +25,7 @@ from gumption.graph.words import is_echo
 from gumption.results import BridgeConcept
 from gumption.storage import Format
 
-_BATCH = 64
-_BATCH_TOKENS = 2048
+_BATCH = BatchSize(rows=32, tokens=640, shared_from=16)
 
 
 @dataclass(frozen=True)
@@ -99,15 +98,14 @@ class Explainer(Model[ExplainerRecipe]):
         concepts = " ".join(["|", *map(reading.concept, members)])
         return reading.tokens + self.backbone.tokenizer.encode(concepts)
 
-    @torch.no_grad()
     def explain(self, statements: Sequence[str], graph: Graph) -> list[Reasoning]:
         """Explain each statement, sensible or not."""
-        found: dict[int, Reasoning] = {}
         lengths = [len(self.tokens(statement)) for statement in statements]
-        for batch in batches_by_length(lengths, _BATCH, _BATCH_TOKENS):
-            readings = [self.read(statements[index], graph) for index in batch]
-            found.update(zip(batch, self._explain(readings), strict=True))
-        return [found[index] for index in range(len(statements))]
+
+        def explain(batch: Sequence[str]) -> list[Reasoning]:
+            return self._explain([self.read(statement, graph) for statement in batch])
+
+        return map_batches(explain, statements, lengths, _BATCH, self.device)
 
     def _explain(self, readings: Sequence[Reading]) -> list[Reasoning]:
         sources, bridges = [], []
@@ -122,28 +120,17 @@ class Explainer(Model[ExplainerRecipe]):
         ]
 
     def generate(self, statements: Sequence[str], sources: Sequence[Tokens]) -> list[str]:
-        """Beam search. With `greedy_above`, only where greedy output is unlikely or an echo."""
-        recipe, decode, adapter = self.recipe, self.backbone.tokenizer.decode, self.adapter()
-
-        def acceptable(index: int, found: Hypothesis) -> bool:
-            echo = recipe.reject_echoes and is_echo(statements[index], decode(found.tokens))
-            return found.ended and not echo
-
-        best: dict[int, Hypothesis] = {}
-        if recipe.greedy_above is not None:
-            greedy = beam_search(self.backbone, sources, adapter, 1, recipe.max_tokens)
-            for index, (found,) in enumerate(greedy):
-                if found.score() >= recipe.greedy_above and acceptable(index, found):
-                    best[index] = found
-        if rest := [index for index in range(len(sources)) if index not in best]:
-            searched = beam_search(
-                self.backbone,
-                [sources[i] for i in rest],
-                adapter,
-                recipe.beams,
-                recipe.max_tokens,
-                recipe.length_penalty,
+        """Beam search. With `reject_echoes`, an echo is taken only if no other beam ended."""
+        recipe, decode = self.recipe, self.backbone.tokenizer.decode
+        searched = beam_search(
+            self.backbone, sources, self.adapter(),
+            recipe.beams, recipe.max_tokens, recipe.length_penalty, recipe.beam_margin,
+        )  # fmt: skip
+        texts = []
+        for statement, found in zip(statements, searched, strict=True):
+            ended = (decode(each.tokens) for each in found if each.ended)
+            fit = (
+                text for text in ended if not (recipe.reject_echoes and is_echo(statement, text))
             )
-            for index, beam in zip(rest, searched, strict=True):
-                best[index] = next((each for each in beam if acceptable(index, each)), beam[0])
-        return [decode(best[index].tokens) for index in range(len(sources))]
+            texts.append(next(fit, decode(found[0].tokens)))
+        return texts

@@ -37,7 +37,7 @@ class ExplainerRecipe(Recipe):
     lora_layers: str = "qkv|cross_q|cross_kv|feed_out"
     beams: PositiveInt = 3
     length_penalty: NonNegativeFloat = 1.0
-    greedy_above: float | None = None
+    beam_margin: NonNegativeFloat | None = None
     reject_echoes: bool = False
     max_tokens: PositiveInt = 40
 

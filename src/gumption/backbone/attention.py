@@ -1,0 +1,102 @@
+"""Attention over a pool of keys and values, so that prefixes and beams share theirs uncopied.
+
+Shapes: N packed tokens, B sequences, L queries and K keys of one, H heads, D head size.
+A pool is [rows, 2·H·D].
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gumption.backbone import kernels
+from gumption.backbone.layout import Layout
+
+_FEW_PAIRS = 64 * 64  # for longer sequences, torch's matrix products repay their copying
+_ROOM = 8  # steps that a cache grows by
+
+
+class Pattern:
+    """Who attends to what, in every layer of a pass.
+
+    `seen`, [B, K], lists each sequence's rows of the pool, then -1. `bias` is [L, K, H].
+    """
+
+    def __init__(self, layout: Layout, seen: Tensor, bias: Tensor) -> None:
+        self._layout, self._seen, self._bias = layout, seen, bias.contiguous()
+        self._arrays = None
+        if bias.is_cpu and not bias.requires_grad and bias[..., 0].numel() <= _FEW_PAIRS:
+            self._arrays = np.cumsum([0, *layout.lengths]), seen.numpy(), self._bias.numpy()
+
+    def attend(self, queries: Tensor, pool: Tensor) -> Tensor:
+        """[N, H·D]. Any further columns of `queries` are ignored."""
+        if self._arrays is None or queries.requires_grad or pool.requires_grad:
+            return self.attend_padded(queries, pool)
+        starts, seen, bias = self._arrays
+        size = pool.shape[1] // (2 * bias.shape[2])
+        return torch.from_numpy(
+            kernels.attend(queries.numpy(), starts, pool.numpy(), seen, bias, size)
+        )
+
+    def attend_padded(self, queries: Tensor, pool: Tensor) -> Tensor:
+        """`attend`, differentiable and for any device."""
+        layout, heads = self._layout, self._bias.shape[2]
+        asked = layout.pad(queries[:, : pool.shape[1] // 2]).unflatten(2, (heads, -1))
+        pairs = pool.index_select(0, self._seen.clamp_min(0).flatten())
+        keys, values = pairs.view(*self._seen.shape, 2, heads, -1).transpose(1, 3).unbind(2)
+        mixed = torch.nn.functional.scaled_dot_product_attention(
+            asked.transpose(1, 2), keys, values, self._mask, scale=1.0
+        )
+        return layout.pack(mixed.transpose(1, 2).flatten(2))
+
+    @cached_property
+    def _mask(self) -> Tensor:
+        hidden = torch.where(self._seen < 0, -torch.inf, 0.0)[:, None, None]
+        return (self._bias.permute(2, 0, 1) + hidden).contiguous()
+
+
+class Past:
+    """The keys and values left of the text: `Adapter`'s prefixes, for sequences of `owners`."""
+
+    def __init__(self, prefixes: Sequence[Tensor], owners: Tensor) -> None:
+        self.size, self.seen = 0, owners.new_empty(len(owners), 0)
+        self._parts = [
+            p.permute(0, 1, 4, 2, 3, 5).flatten(3).flatten(1, 2).unbind() for p in prefixes
+        ]
+        for prefix in prefixes:
+            sources, length = prefix.shape[1], prefix.shape[4]
+            own = (owners % sources * length)[:, None] + torch.arange(length, device=owners.device)
+            self._extend(own, sources * length)
+
+    def _extend(self, rows: Tensor, count: int) -> None:
+        self.seen = torch.cat([self.seen, torch.where(rows < 0, -1, rows + self.size)], 1)
+        self.size += count
+
+    def advance(self, layout: Layout) -> None:
+        """Let each sequence see its own new tokens, which `join` is then given."""
+        self._extend(layout.places(), sum(layout.lengths))
+
+    def join(self, layer: int, new: Tensor) -> Tensor:
+        """A layer's pool, with the new tokens' keys and values."""
+        return torch.cat([*(part[layer] for part in self._parts), new])
+
+
+class Cache(Past):
+    """A past that keeps its pools. To reorder the sequences, reorder `seen`."""
+
+    def __init__(self, prefixes: Sequence[Tensor], owners: Tensor) -> None:
+        super().__init__(prefixes, owners)
+        self.pools: list[Tensor] = []
+
+    def join(self, layer: int, new: Tensor) -> Tensor:
+        if layer == len(self.pools):
+            self.pools.append(super().join(layer, new))
+            return self.pools[layer]
+        pool, start = self.pools[layer], self.size - len(new)
+        if len(pool) < self.size:
+            self.pools[layer] = new.new_empty(start + _ROOM * len(new), new.shape[1])
+            self.pools[layer][:start] = pool[:start]
+        self.pools[layer][start : self.size] = new
+        return self.pools[layer]

@@ -1,0 +1,145 @@
+"""What lies between the matrix products on a CPU, each in one pass over memory, compiled by numba.
+
+torch takes a pass for every operator, which in int8 costs as much as the products do. Each kernel
+has a differentiable torch form beside its caller, and the tests hold it to that. A row's result
+never depends on the other rows.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy import float32, int32
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_kernel = njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
+)
+GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715 * GELU_LINEAR
+
+
+@_kernel
+def _exp(x: Any) -> Any:
+    """e^x as 2^n times a short series. Unlike the C library's, it is vectorised."""
+    x = min(max(x, float32(-60)), float32(60))
+    n = np.rint(x * float32(1 / math.log(2)))
+    r = x - n * float32(math.log(2))
+    series = float32(1 / 24) + r * (float32(1 / 120) + r * float32(1 / 720))
+    series = float32(1) + r * (float32(1) + r * (float32(0.5) + r * (float32(1 / 6) + r * series)))
+    return series * int32((int32(n) + 127) << 23).view(float32)
+
+
+@_kernel
+def _dot(one: Array, other: Array) -> Any:
+    total = float32(0)
+    for i in range(len(one)):
+        total += one[i] * other[i]
+    return total
+
+
+@_kernel
+def _add(total: Array, weight: Any, values: Array) -> None:
+    for i in range(len(total)):
+        total[i] += weight * values[i]
+
+
+@_kernel
+def quantize_rows(
+    x: Array, norm: Array, epsilon: float, down: Array, columns: Array, zero: int
+) -> tuple[Array, Array, Array]:
+    """Bytes around `zero` for each row times `columns`, its scale, and its product with `down`.
+
+    A row is first normalised if `norm` has weights, or gated by GELU if it is twice as wide.
+    """
+    width = len(columns)
+    quantized, scales = np.empty((len(x), width), np.uint8), np.empty(len(x), float32)
+    low, values = np.empty((len(x), len(down)), float32), np.empty(width, float32)
+    for row in range(len(x)):
+        own, out = x[row], quantized[row]
+        if len(norm):
+            factor = float32(1 / math.sqrt(_dot(own, own) / width + epsilon))
+            for i in range(width):
+                values[i] = own[i] * factor * norm[i]
+        elif len(own) > width:
+            gated = own[width:]
+            for i in range(width):
+                inner = own[i] * (float32(-GELU_LINEAR) - float32(GELU_CUBIC) * own[i] * own[i])
+                values[i] = own[i] * gated[i] / (float32(1) + _exp(inner))
+        else:
+            for i in range(width):
+                values[i] = own[i]
+        for rank in range(len(down)):
+            low[row, rank] = _dot(values, down[rank])
+        largest = int32(1 << 27)  # floats' bits sort as they do, and integers' maximum vectorises
+        for i in range(width):
+            values[i] *= columns[i]
+            largest = max(largest, float32(abs(values[i])).view(int32))
+        scales[row] = int32(largest).view(float32) / float32(127)
+        factor = float32(1) / scales[row]
+        for i in range(width):
+            out[i] = int32(np.rint(values[i] * factor)) + int32(zero)
+    return quantized, scales, low
+
+
+@_kernel
+def finish_rows(y: Array, scales: Array, low: Array, up: Array, residual: Array) -> None:
+    """In place, `y * scales + low @ up`, plus `residual` if it has rows."""
+    for row in range(len(y)):
+        own, scale = y[row], scales[row]
+        if len(residual):
+            added = residual[row]
+            for i in range(len(own)):
+                own[i] = own[i] * scale + added[i]
+        else:
+            for i in range(len(own)):
+                own[i] *= scale
+        for rank in range(len(up)):
+            _add(own, low[row, rank], up[rank])
+
+
+@_kernel
+def attend(
+    queries: Array, starts: Array, pool: Array, seen: Array, bias: Array, size: int
+) -> Array:
+    """`Pattern.attend`, reading keys and values where they lie and skipping all padding."""
+    heads = bias.shape[2]
+    asked = queries.reshape(len(queries), -1, size)
+    pairs = pool.reshape(len(pool), 2, heads, size)
+    mixed = np.zeros((len(queries), heads, size), float32)
+    weights = np.empty((seen.shape[1], heads), float32)
+    flat, peaks, totals = weights.reshape(-1), np.empty(heads, float32), np.empty(heads, float32)
+    for row in range(len(seen)):
+        count = seen.shape[1]
+        while seen[row, count - 1] < 0:
+            count -= 1
+        for place in range(starts[row + 1] - starts[row]):
+            query, out = asked[starts[row] + place], mixed[starts[row] + place]
+            peaks[:], totals[:] = -np.inf, 0
+            for k in range(count):
+                keys = pairs[seen[row, k], 0]
+                for h in range(heads):
+                    score = float32(0)
+                    for d in range(size):
+                        score += query[h, d] * keys[h, d]
+                    weights[k, h] = score + bias[place, k, h]
+                    peaks[h] = max(peaks[h], weights[k, h])
+            for k in range(count):
+                for h in range(heads):
+                    weights[k, h] -= peaks[h]
+            for i in range(count * heads):
+                flat[i] = _exp(flat[i])
+            for k in range(count):
+                values = pairs[seen[row, k], 1]
+                for h in range(heads):
+                    weight = weights[k, h]
+                    totals[h] += weight
+                    for d in range(size):
+                        out[h, d] += weight * values[h, d]
+            for h in range(heads):
+                share = float32(1) / totals[h]
+                for d in range(size):
+                    out[h, d] *= share
+    return mixed.reshape(len(queries), heads * size)

@@ -1,0 +1,66 @@
+"""Inference in batches, several at once on a CPU.
+
+Only matrix products use all of torch's threads. Workers that each take a share of the threads keep
+every core busy through the rest as well, since torch and numba let go of the interpreter's lock.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+
+from gumption.backbone.layout import batches_by_length
+
+T = TypeVar("T")
+R = TypeVar("R")
+_MOST_WORKERS = 4  # each holds a batch in memory
+
+
+@dataclass(frozen=True)
+class BatchSize:
+    """The most in one batch, and the fewest rows that are worth sharing among workers."""
+
+    rows: int
+    tokens: int
+    shared_from: int
+
+
+def map_batches(
+    function: Callable[[list[T]], Sequence[R]],
+    items: Sequence[T],
+    lengths: Sequence[int],
+    size: BatchSize,
+    device: torch.device,
+) -> list[R]:
+    """`function`'s result for each item, from batches of like length, without gradients."""
+    threads = torch.get_num_threads()
+    workers = min(_MOST_WORKERS, threads, 2 * len(items) // size.shared_from)
+    while workers > 1 and (threads % workers or device.type != "cpu"):
+        workers -= 1
+    workers = max(1, workers)
+    rounds = max(1, math.ceil(len(items) / (workers * size.rows)))
+    batches = batches_by_length(lengths, math.ceil(len(items) / (workers * rounds)), size.tokens)
+    found: dict[int, R] = {}
+
+    @torch.no_grad()
+    def run(batch: list[int]) -> None:
+        found.update(zip(batch, function([items[index] for index in batch]), strict=True))
+
+    if workers == 1:
+        for batch in batches:
+            run(batch)
+    else:
+        try:
+            with ThreadPoolExecutor(workers, "gumption", _use, (threads // workers,)) as pool:
+                list(pool.map(run, reversed(batches)))  # the longest first, to end together
+        finally:
+            torch.set_num_threads(threads)  # the count is a thread's own, but new ones inherit it
+    return [found[index] for index in range(len(items))]
+
+
+def _use(threads: int) -> None:
+    torch.get_num_threads()  # a thread's first call resets its count
+    torch.set_num_threads(threads)
