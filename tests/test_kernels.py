@@ -28,7 +28,8 @@ def test_attention_in_place_equals_padded_attention(seed):
     bias = 3 * torch.randn(asking.longest, 9, heads)
     bias[0, 1:] = -torch.inf
     queries = torch.randn(sum(asking.lengths), 3 * heads * size)
-    pool, pattern = torch.randn(20, 2 * heads * size), Pattern(asking, seen, bias)
+    pool = torch.randn(20, 2 * heads * size).to(torch.bfloat16 if seed % 2 else torch.float32)
+    pattern = Pattern(asking, seen, bias)
     found, wanted = pattern.attend(queries, pool), pattern.attend_padded(queries, pool)
     assert_close(found, wanted, atol=1e-4, rtol=1e-4)
     assert not torch.equal(found, wanted)

@@ -35,16 +35,18 @@ class Pattern:
         if self._arrays is None or queries.requires_grad or pool.requires_grad:
             return self.attend_padded(queries, pool)
         starts, seen, bias = self._arrays
-        size = pool.shape[1] // (2 * bias.shape[2])
-        return torch.from_numpy(
-            kernels.attend(queries.numpy(), starts, pool.numpy(), seen, bias, size)
-        )
+        width = pool.shape[1] // 2
+        mixed = queries.new_empty(queries.shape[0], width)  # torch aligns it to a cache line
+        rows = (pool.view(torch.int16) if pool.dtype == torch.bfloat16 else pool).numpy()
+        attend = kernels.attention(width // bias.shape[2])
+        attend(queries.numpy(), starts, rows, seen, bias, mixed.numpy())
+        return mixed
 
     def attend_padded(self, queries: Tensor, pool: Tensor) -> Tensor:
         """`attend`, differentiable and for any device."""
         layout, heads = self._layout, self._bias.shape[2]
         asked = layout.pad(queries[:, : pool.shape[1] // 2]).unflatten(2, (heads, -1))
-        pairs = pool.index_select(0, self._seen.clamp_min(0).flatten())
+        pairs = pool.index_select(0, self._seen.clamp_min(0).flatten()).float()
         keys, values = pairs.view(*self._seen.shape, 2, heads, -1).transpose(1, 3).unbind(2)
         mixed = torch.nn.functional.scaled_dot_product_attention(
             asked.transpose(1, 2), keys, values, self._mask, scale=1.0
@@ -84,19 +86,22 @@ class Past:
 
 
 class Cache(Past):
-    """A past that keeps its pools. To reorder the sequences, reorder `seen`."""
+    """A past that keeps its pools, in `dtype`. To reorder the sequences, reorder `seen`."""
 
-    def __init__(self, prefixes: Sequence[Tensor], owners: Tensor) -> None:
+    def __init__(
+        self, prefixes: Sequence[Tensor], owners: Tensor, dtype: torch.dtype = torch.float32
+    ) -> None:
         super().__init__(prefixes, owners)
+        self._dtype = dtype
         self.pools: list[Tensor] = []
 
     def join(self, layer: int, new: Tensor) -> Tensor:
         if layer == len(self.pools):
-            self.pools.append(super().join(layer, new))
+            self.pools.append(super().join(layer, new).to(self._dtype))
             return self.pools[layer]
         pool, start = self.pools[layer], self.size - len(new)
         if len(pool) < self.size:
-            self.pools[layer] = new.new_empty(start + _ROOM * len(new), new.shape[1])
+            self.pools[layer] = pool.new_empty(start + _ROOM * len(new), new.shape[1])
             self.pools[layer][:start] = pool[:start]
         self.pools[layer][start : self.size] = new
         return self.pools[layer]

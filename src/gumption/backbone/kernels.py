@@ -6,6 +6,8 @@ never depends on the other rows.
 """
 
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,14 @@ def _exp(x: Any) -> Any:
     series = float32(1 / 24) + r * (float32(1 / 120) + r * float32(1 / 720))
     series = float32(1) + r * (float32(1) + r * (float32(0.5) + r * (float32(1 / 6) + r * series)))
     return series * int32((int32(n) + 127) << 23).view(float32)
+
+
+@_kernel
+def _wide(x: Any) -> Any:
+    """A float32 as it is, or from the bits of a bfloat16."""
+    if isinstance(x, np.int16):
+        return int32(int32(x) << 16).view(float32)
+    return x
 
 
 @_kernel
@@ -100,46 +110,83 @@ def finish_rows(y: Array, scales: Array, low: Array, up: Array, residual: Array)
             _add(own, low[row, rank], up[rank])
 
 
+@cache
+def attention(size: int) -> Callable[[Array, Array, Array, Array, Array, Array], None]:
+    """`Pattern.attend`, compiled for one head size, so that a head's vector stays in registers.
+
+    It reads keys and values where they lie, four at a time, and skips all padding.
+    """
+
+    @_kernel
+    def attend(
+        queries: Array, starts: Array, pool: Array, seen: Array, bias: Array, out: Array
+    ) -> None:
+        heads = bias.shape[2]
+        asked = queries.reshape(len(queries), -1, size)
+        pairs = pool.reshape(len(pool), 2, heads, size)
+        mixed = out.reshape(len(out), heads, size)
+        weights = np.empty((bias.shape[0], seen.shape[1] + 3, heads), float32)
+        for row in range(len(seen)):
+            own, first, length = seen[row], starts[row], starts[row + 1] - starts[row]
+            last = (own >= 0).sum() - 1
+            for k in range(0, last + 1, 4):
+                a, b, c, d = _four(pairs, own, k, last, 0)
+                for h in range(heads):
+                    for place in range(length):
+                        sa = sb = sc = sd = float32(0)
+                        for i in range(size):
+                            query = asked[first + place, h, i]
+                            sa += query * _wide(a[h, i])
+                            sb += query * _wide(b[h, i])
+                            sc += query * _wide(c[h, i])
+                            sd += query * _wide(d[h, i])
+                        weights[place, k, h], weights[place, k + 1, h] = sa, sb
+                        weights[place, k + 2, h], weights[place, k + 3, h] = sc, sd
+            mixed[first : first + length] = 0
+            for place in range(length):
+                _softmax(weights[place, : last + 1], bias[place])
+                weights[place, last + 1 : last + 4] = 0
+            for k in range(0, last + 1, 4):
+                a, b, c, d = _four(pairs, own, k, last, 1)
+                for h in range(heads):
+                    for place in range(length):
+                        wa, wb = weights[place, k, h], weights[place, k + 1, h]
+                        wc, wd = weights[place, k + 2, h], weights[place, k + 3, h]
+                        for i in range(size):
+                            mixed[first + place, h, i] += (
+                                wa * _wide(a[h, i]) + wb * _wide(b[h, i])
+                                + wc * _wide(c[h, i]) + wd * _wide(d[h, i])
+                            )  # fmt: skip
+
+    return attend
+
+
 @_kernel
-def attend(
-    queries: Array, starts: Array, pool: Array, seen: Array, bias: Array, size: int
-) -> Array:
-    """`Pattern.attend`, reading keys and values where they lie and skipping all padding."""
-    heads = bias.shape[2]
-    asked = queries.reshape(len(queries), -1, size)
-    pairs = pool.reshape(len(pool), 2, heads, size)
-    mixed = np.zeros((len(queries), heads, size), float32)
-    weights = np.empty((seen.shape[1], heads), float32)
-    flat, peaks, totals = weights.reshape(-1), np.empty(heads, float32), np.empty(heads, float32)
-    for row in range(len(seen)):
-        count = seen.shape[1]
-        while seen[row, count - 1] < 0:
-            count -= 1
-        for place in range(starts[row + 1] - starts[row]):
-            query, out = asked[starts[row] + place], mixed[starts[row] + place]
-            peaks[:], totals[:] = -np.inf, 0
-            for k in range(count):
-                keys = pairs[seen[row, k], 0]
-                for h in range(heads):
-                    score = float32(0)
-                    for d in range(size):
-                        score += query[h, d] * keys[h, d]
-                    weights[k, h] = score + bias[place, k, h]
-                    peaks[h] = max(peaks[h], weights[k, h])
-            for k in range(count):
-                for h in range(heads):
-                    weights[k, h] -= peaks[h]
-            for i in range(count * heads):
-                flat[i] = _exp(flat[i])
-            for k in range(count):
-                values = pairs[seen[row, k], 1]
-                for h in range(heads):
-                    weight = weights[k, h]
-                    totals[h] += weight
-                    for d in range(size):
-                        out[h, d] += weight * values[h, d]
-            for h in range(heads):
-                share = float32(1) / totals[h]
-                for d in range(size):
-                    out[h, d] *= share
-    return mixed.reshape(len(queries), heads * size)
+def _four(
+    pairs: Array, own: Array, k: int, last: int, part: int
+) -> tuple[Array, Array, Array, Array]:
+    """Four keys (part 0) or values (part 1) from `k` on. Past the `last`, that one repeats."""
+    return (
+        pairs[own[k], part],
+        pairs[own[min(k + 1, last)], part],
+        pairs[own[min(k + 2, last)], part],
+        pairs[own[min(k + 3, last)], part],
+    )
+
+
+@_kernel
+def _softmax(scores: Array, bias: Array) -> None:
+    """In place, of each column of `scores + bias`."""
+    count, heads = scores.shape
+    peaks, totals = np.full(heads, -np.inf, float32), np.zeros(heads, float32)
+    for k in range(count):
+        for h in range(heads):
+            scores[k, h] += bias[k, h]
+            peaks[h] = max(peaks[h], scores[k, h])
+    for k in range(count):
+        for h in range(heads):
+            scores[k, h] = _exp(scores[k, h] - peaks[h])
+            totals[h] += scores[k, h]
+    for k in range(count):
+        for h in range(heads):
+            scores[k, h] /= totals[h]

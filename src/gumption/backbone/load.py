@@ -60,7 +60,7 @@ def _load(source: Source, device: torch.device, precision: Precision, trainable:
     if config.get("feed_forward_proj", "relu") not in ("relu", "gated-gelu"):
         raise SetupError(f"{source.name} has a feed-forward layer that Gumption cannot run")
     if can_int8 and precision in ("auto", "int8"):
-        weights = int8_weights(source, config)
+        weights, dtype = int8_weights(source, config), torch.bfloat16
     else:
         weights = dict(float_weights(source, config))
     return T5(source, Parts(config, weights, dtype, trainable)).to(device).eval()

@@ -28,6 +28,7 @@ class T5(nn.Module):
         self.embedding = parts.parameter("embedding")
         self.encoder, self.decoder = Stack(parts, "encoder"), Stack(parts, "decoder")
         self.head = parts.linear("head")
+        self.cache_dtype = parts.dtype
 
     @property
     def device(self) -> torch.device:
@@ -56,8 +57,10 @@ class T5(nn.Module):
     def read(self, sources: Sequence[Tokens], adapter: Adapter) -> Memory:
         """Encode the sources for the decoder."""
         states, layout = self.run_encoder(sources, adapter)
-        pools = [block.project("cross_kv", states, adapter.lora) for block in self.decoder.blocks]
-        return Memory(pools, layout.places())
+        blocks = self.decoder.blocks
+        return Memory(
+            lambda at: blocks[at].project("cross_kv", states, adapter.lora), layout.places()
+        )
 
     def run_decoder(
         self, memory: Memory, written: Sequence[Sequence[Tokens]], adapter: Adapter
@@ -109,9 +112,11 @@ class T5Decoding:
     """Implements `Decoding`."""
 
     def __init__(self, model: T5, memory: Memory, adapter: Adapter) -> None:
-        self._model, self._memory, self._lora = model, memory, adapter.lora
+        pools = [memory.pool(at).to(model.cache_dtype) for at in range(len(model.decoder.blocks))]
+        self._model, self._lora = model, adapter.lora
+        self._memory = Memory(pools.__getitem__, memory.places)
         self._owners = torch.arange(len(memory.places), device=model.device)
-        self._cache = Cache(adapter.decoder_prefixes, self._owners)
+        self._cache = Cache(adapter.decoder_prefixes, self._owners, model.cache_dtype)
 
     def step(self, parents: Tensor, tokens: Tensor) -> Tensor:
         model, cache, memory = self._model, self._cache, self._memory

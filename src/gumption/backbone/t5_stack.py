@@ -4,7 +4,7 @@ Shapes: N packed tokens, L length, H heads, D head size, W width.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +46,7 @@ class Parts:
 class Memory:
     """The encoder's output as the decoder reads it."""
 
-    pools: Sequence[Tensor]  # per layer, the keys and values of the packed sources
+    pool: Callable[[int], Tensor]  # for a layer, the keys and values of the packed sources
     places: Tensor  # each source's rows of them
 
 
@@ -147,7 +147,7 @@ class Stack(nn.Module):
         for index, block in enumerate(self.blocks[:layers]):
             x = block.attend_self(x, own, past, index, lora)
             if memory:
-                x = block.attend_memory(x, cross, read.pools[index], lora)
+                x = block.attend_memory(x, cross, read.pool(index), lora)
             x = block.feed_forward(x, lora)
         states: Tensor = self.norm(x)
         return states
