@@ -9,17 +9,26 @@ from gumption.results import Answer, Check, Explanation, Failure
 
 if TYPE_CHECKING:
     from gumption.evaluation.run import evaluate
+    from gumption.evaluation.scoring import score
+    from gumption.graph.catalog import open_graph
+    from gumption.jobs.frames import annotate
     from gumption.training.run import train
 
 __all__ = [
     "Answer", "Check", "Explanation", "Failure", "Gumption", "GumptionError", "InputError",
-    "answer", "check", "evaluate", "explain", "train",
+    "annotate", "answer", "check", "evaluate", "explain", "open_graph", "score", "train",
 ]  # fmt: skip
 
 _default = Gumption()
 answer, check, explain = _default.answer, _default.check, _default.explain
 
-_LAZY = {"evaluate": "gumption.evaluation.run", "train": "gumption.training.run"}
+_LAZY = {
+    "annotate": "gumption.jobs.frames",
+    "evaluate": "gumption.evaluation.run",
+    "open_graph": "gumption.graph.catalog",
+    "score": "gumption.evaluation.scoring",
+    "train": "gumption.training.run",
+}
 
 
 def __getattr__(name: str) -> Any:
