@@ -1,5 +1,9 @@
 import json
 import logging
+import os
+import socket
+import subprocess
+import sys
 from itertools import cycle, product
 
 import pytest
@@ -81,7 +85,7 @@ def test_the_best_checkpoint_is_kept(tmp_path, models):
         seen.append(weight.clone())
         return next(scores), {"round": len(seen)}
 
-    stage = Stage("toy", 3, [([weight], 0.1)], lambda step: weight.sum(), validate)
+    stage = Stage("toy", [[0]] * 3, [([weight], 0.1)], lambda batch: weight.sum(), validate)
     assert fit(model, stage, tmp_path, tmp_path / "out") == {"round": 2}
     assert torch.equal(weights(tmp_path / "out")["extractor.prior"], seen[1])
     assert torch.equal(weight, seen[1])
@@ -107,9 +111,86 @@ def test_a_new_save_keeps_the_users_own_files(tmp_path):
 
 
 def test_further_training_never_keeps_a_stale_calibration(tmp_path, models, train_answerer, files):
-    train_answerer(tmp_path / "more", model=models[1], data=files["questions"])
+    train_answerer(tmp_path / "more", model=models[1], data=files["questions"], tune_shared=True)
     with pytest.raises(InputError, match="cannot check"):
         gumption.Gumption(model=tmp_path / "more").check("He eats rock.")
+
+
+def test_further_training_leaves_other_kinds_of_question_as_they_were(
+    tmp_path, models, train_answerer, files, engine
+):
+    figures = train_answerer(tmp_path / "more", model=models[1], data=files["questions"])
+    assert list(figures) == ["before: accuracy", "accuracy"]
+    more = gumption.Gumption(model=tmp_path / "more", precision="float32")
+    assert more.check("He eats rock.") == engine.check("He eats rock.")
+    assert more.answer("He never eats rock?") != engine.answer("He never eats rock?")
+    names = [each["name"] for each in more.answerer.provenance["data"]]
+    assert names == ["check.tsv", "questions.tsv", "questions.tsv"]
+
+
+def test_thresholds_are_refitted_alone_for_a_share_of_nonsense(tmp_path, models, cli):
+    rows = [
+        (f"Ann eats {x} too.", "bad" if x in toys.THINGS else "fine")
+        for x in [*toys.THINGS, *toys.FOODS]
+    ]
+    data = toys.write_table(tmp_path / "mine.tsv", [("text", "rating"), *rows])
+    found = []
+    for share in 0.5, 0.05:
+        status, out, errors = cli(
+            "train", "answerer", "--thresholds-only", "--data", data, "--model", models[1],
+            "--label-column", "rating", "--sensible-value", "fine",
+            "--set", f"nonsense_share={share}", "--out", tmp_path / str(share),
+        )  # fmt: skip
+        assert (status, out.split()[:3]) == (0, ["before", "after", "accuracy"]), errors
+        torch.testing.assert_close(
+            weights(tmp_path / str(share)), weights(models[1]), atol=0, rtol=0
+        )
+        plausibility = (
+            gumption.Gumption(model=tmp_path / str(share)).check("He eats mud.").plausibility
+        )
+        found.append(plausibility / (1 - plausibility))
+    assert found[1] / found[0] == pytest.approx(19, rel=1e-3)
+
+
+def test_two_processes_match_one(tmp_path, t5, files):
+    script = tmp_path / "both.py"
+    script.write_text(f"""
+import sys, gumption
+common = dict(backbone={str(t5)!r}, precision="float32", epochs=1, batch_size=5, validations=1)
+gumption.train("answerer", sys.argv[1] + "/answerer", data={str(files["check"])!r}, settings=common)
+still = dict(dropout=0, concept_noise=0, lora_layers=".", width=16, max_tokens=4, warm_start_epochs=1)
+gumption.train(
+    "explainer", sys.argv[1] + "/explainer", data={str(files["explain"])!r},
+    graphs={str(files["facts"])!r}, settings=common | still,
+)
+""")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = [
+        sys.executable,
+        "-m",
+        "accelerate.commands.launch",
+        "--multi_gpu",
+        "--num_processes=2",
+    ]
+    launch += ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
+    local = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    logs = [
+        subprocess.run(
+            [*command, script, tmp_path / name],
+            env=local,
+            capture_output=True,
+            text=True,
+            timeout=150,
+        )
+        for name, command in {"one": [sys.executable], "two": launch}.items()
+    ]
+    assert [each.returncode for each in logs] == [0, 0], logs[1].stderr
+    for kind in "answerer", "explainer":
+        one, two = (weights(tmp_path / name / kind) for name in ("one", "two"))
+        torch.testing.assert_close(two, one, atol=2e-3, rtol=0)
+        assert any(not torch.equal(one[name], two[name]) for name in one)  # sums differ in order
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

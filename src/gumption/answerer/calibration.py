@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gumption.results import Verdict
 
+Floats = NDArray[np.float64]
 Scored = tuple[Sequence[float], Sequence[bool]]  # log-odds, and whether each statement is sensible
 
 
@@ -30,31 +31,45 @@ class Calibration:
         return "sensible" if plausibility >= self.sensible_from else "unsure"
 
 
-def calibrate(datasets: Sequence[Scored], false_alarms: float, unsure: float) -> Calibration:
+def calibrate(
+    datasets: Sequence[Scored],
+    false_alarms: float,
+    unsure: float,
+    nonsense_share: float | None = None,
+) -> Calibration:
     """Fit on held-out statements, so that the limits hold on each data set by itself.
 
     At most the share `false_alarms` of sensible statements is called nonsense. The upper threshold
     lets as small a share of nonsense pass, unless that leaves more than `unsure` undecided.
-    Neither threshold crosses one half.
+    Neither threshold crosses one half. `nonsense_share` is the share to expect, if not the data's.
     """
     log_odds, sensible = (np.concatenate(parts) for parts in zip(*datasets, strict=True))
-    scaled = Calibration(*_platt(log_odds, sensible))
+    scale, shift = _platt(log_odds, sensible)
+    weight = 1.0  # of a nonsense statement, against a sensible one
+    if nonsense_share:
+        weight = nonsense_share / (1 - nonsense_share) * sensible.sum() / (~sensible).sum()
+    scaled = Calibration(scale, shift - math.log(weight))
     found = [
         (np.array([scaled.plausibility(each) for each in own]), np.array(labels))
         for own, labels in datasets
     ]
     low = min(0.5, *(_lowest(p[labels], false_alarms, 0.5) for p, labels in found))
     strict = max(-_lowest(-p[~labels], false_alarms, -0.5) for p, labels in found)
-    decisive = min(_lowest(np.where(p < low, 1, p), unsure, 1) for p, _ in found)
+    decisive = min(
+        _lowest(np.where(p < low, 1, p), unsure, 1, np.where(labels, 1, weight))
+        for p, labels in found
+    )
     return replace(scaled, nonsense_below=low, sensible_from=max(0.5, min(strict, decisive)))
 
 
-def _lowest(values: NDArray[np.float64], share: float, otherwise: float) -> float:
+def _lowest(values: Floats, share: float, otherwise: float, weights: Floats | None = None) -> float:
     """The highest of `values` that has at most `share` of them below it."""
-    return float(np.quantile(values, share, method="lower")) if len(values) else otherwise
+    if not len(values):
+        return otherwise
+    return float(np.quantile(values, share, method="inverted_cdf", weights=weights))
 
 
-def _platt(log_odds: NDArray[np.float64], sensible: NDArray[np.bool_]) -> tuple[float, float]:
+def _platt(log_odds: Floats, sensible: NDArray[np.bool_]) -> tuple[float, float]:
     """Logistic regression by Newton's method, on Platt's softened labels, which keep it finite."""
     yes, no = sensible.sum(), (~sensible).sum()
     wanted = np.where(sensible, (yes + 1) / (yes + 2), 1 / (no + 2))

@@ -2,7 +2,14 @@
 
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from gumption.backbone.recipe import Recipe, Share
 
@@ -45,11 +52,13 @@ class AnswererRecipe(Recipe):
     skill_rate: PositiveFloat | None = None
     skill_epochs: NonNegativeFloat = 0.0
     seed_weight: NonNegativeFloat = 0.0
+    tune_shared: bool = True
     validation_questions: PositiveInt | None = None
 
     # Verdicts
     false_alarms: Share = 0.05
     unsure: Share = 0.12
+    nonsense_share: float | None = Field(None, gt=0, lt=1)
 
     @property
     def uses_skills(self) -> bool:
@@ -59,6 +68,8 @@ class AnswererRecipe(Recipe):
     def _check(self) -> Self:
         if not (self.fine_tune or self.general_prefix or self.uses_skills):
             raise ValueError("nothing is trained: set fine_tune, a prefix or keyword_focus")
+        if not (self.tune_shared or self.general_prefix):
+            raise ValueError("nothing is trained: set tune_shared or a general prefix")
         if self.prompts and (self.general_bottleneck or set(self.prompts) != set(FORMS)):
             raise ValueError(f"prompts needs general_bottleneck = 0 and each of {', '.join(FORMS)}")
         if unknown := set(self.passes) - set(self.data):

@@ -50,7 +50,9 @@ class Model(nn.Module, Generic[R]):
         """Copy in weights that were read from `origin`."""
         own = self.weights()
         if {k: v.shape for k, v in own.items()} != {k: v.shape for k, v in weights.items()}:
-            raise StorageError(f"the weights in {origin} do not fit this recipe and backbone")
+            raise StorageError(
+                f"the weights in {origin} do not fit this recipe and backbone: train afresh"
+            )
         for name, value in own.items():
             value.copy_(weights[name])
 
@@ -61,6 +63,7 @@ class Model(nn.Module, Generic[R]):
             raise StorageError(f"the model in {folder} was trained on {manifest['backbone']}")
         self.set_weights(load_file(folder / _WEIGHTS), folder)
         self.provenance["continued_from"] = manifest["files"][_WEIGHTS]
+        self.provenance["data"] = manifest["provenance"].get("data", [])
 
     def save(self, folder: Path) -> None:
         """Write the model to `folder` atomically, in place of what is there."""

@@ -1,12 +1,14 @@
 """`recipes` and `train`."""
 
 import json
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from gumption.cli.file_options import Column, LabelColumn, SensibleValue, Sheet
 from gumption.cli.options import Device, Json
 from gumption.errors import InputError
 
@@ -32,19 +34,30 @@ def train(
     ] = None,
     graph: Annotated[list[str] | None, Option(help="Repeat to train on a mix of graphs.")] = None,
     model: Annotated[Path | None, Option(help="A saved model to train further.")] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Do not start from the shipped model.")] = False,
+    thresholds_only: Annotated[
+        bool, Option("--thresholds-only", help="Refit the verdicts, and train nothing.")
+    ] = False,
+    column: Column = None,
+    sheet: Sheet = None,
+    label_column: LabelColumn = None,
+    sensible_value: SensibleValue = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
     as_json: Json = False,
     device: Device = "cpu",
 ) -> None:
     """Train an explainer or an answerer."""
     settings = dict(map(_setting, changes or ())) | ({"backbone": backbone} if backbone else {})
+    from gumption.data.files import Reading
     from gumption.training.run import train as run
 
     figures = run(
         recipe, out, data=data or (), graphs=graph or (), model=model, settings=settings,
-        device=device, resume=resume,
+        reading=Reading(column, sheet, label_column, sensible_value), fresh=fresh,
+        thresholds_only=thresholds_only, device=device, resume=resume,
     )  # fmt: skip
-    _show_figures(figures, as_json)
+    if os.environ.get("RANK", "0") == "0":  # of several processes, the first speaks
+        _show_figures(figures, as_json)
 
 
 def _setting(change: str) -> tuple[str, Any]:
@@ -63,5 +76,11 @@ def _show_figures(figures: dict[str, float], as_json: bool) -> None:
         metrics = {name: {"value": round(value, 2)} for name, value in figures.items()}
         print(json.dumps({"metrics": metrics}))
         return
-    for name, value in figures.items():
-        print(f"{name:26}{value:7.2f}")
+    names = [name for name in figures if not name.startswith("before: ")]
+    columns = {"before": "before: ", "after": ""} if len(names) < len(figures) else {"value": ""}
+    width = max(map(len, names))
+    print(" " * width + "".join(f"{title:>9}" for title in columns))
+    for name in names:
+        print(
+            f"{name:{width}}" + "".join(f"{figures[key + name]:9.2f}" for key in columns.values())
+        )

@@ -109,5 +109,6 @@ def joint_loss(
             sources.append(model.generator_input(reading, picks))
             targets.append([encode(text) for text in choose_targets(example, recipe)])
     if generate:
-        generation = model.backbone.target_losses(sources, targets, model.adapter()).mean()
-    return Losses(generation, triple / len(batch), concept / len(batch))
+        losses = model.backbone.target_losses(sources, targets, model.adapter())
+        generation = losses @ losses.new_tensor([1 / len(own) for own in targets for _ in own])
+    return Losses(generation / len(batch), triple / len(batch), concept / len(batch))

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from gumption.answerer.answering import Reply, reply
-from gumption.answerer.calibration import calibrate
+from gumption.answerer.calibration import Scored
 from gumption.answerer.losses import answer_loss, skill_loss
 from gumption.answerer.model import Answerer
 from gumption.answerer.queries import Query
@@ -22,12 +22,12 @@ from gumption.errors import InputError
 from gumption.evaluation.metrics import accuracy
 from gumption.training.loop import Figures, Stage
 from gumption.training.order import shuffled_batches, shuffled_epochs
+from gumption.training.thresholds import fit_verdicts, verdict_figures
 
 log = logging.getLogger("gumption")
 _SKILL_BATCH = 128
 _SKILL_RATE = 2e-3
 _COLLAPSED = 0.95
-_FEW = 100
 
 
 @dataclass(frozen=True)
@@ -76,18 +76,19 @@ class AnswererTraining:
         if fresh and model.skills:
             stages += self._fit_skills()
         named = dict(model.named_parameters())
+        if not recipe.tune_shared:
+            for name, weight in named.items():
+                weight.requires_grad_(".general." in name)
         of_skills = [name for name in named if name.startswith("skills") or "dynamic_in" in name]
         groups = [
             ([named.pop(name) for name in of_skills], recipe.skill_rate or recipe.learning_rate),
             (list(named.values()), recipe.learning_rate),
         ]
-        batches = self.batches()
 
-        def loss(step: int) -> Tensor:
-            batch = batches[step]
+        def loss(batch: Sequence[_Item]) -> Tensor:
             return answer_loss(model, [item.query for item in batch], [i.answer for i in batch])
 
-        return [*stages, Stage("answerer", len(batches), groups, loss, self._validate)]
+        return [*stages, Stage("answerer", self.batches(), groups, loss, self.validate)]
 
     def _fit_skills(self) -> list[Stage]:
         """Set the skill vectors. The stage, if any, teaches the attention the pseudo-labels."""
@@ -99,8 +100,8 @@ class AnswererTraining:
         skills.fit(sentences[:count], labels[:count])
         batches = shuffled_batches(count, recipe.skill_epochs, _SKILL_BATCH, recipe.seed)
 
-        def loss(step: int) -> Tensor:
-            rows = [index for _, index in batches[step]]
+        def loss(batch: Sequence[tuple[int, int]]) -> Tensor:
+            rows = [index for _, index in batch]
             return skill_loss(skills.dynamic_skill(sentences[rows])[1], labels[rows])
 
         def validate() -> tuple[float, Figures]:
@@ -109,7 +110,7 @@ class AnswererTraining:
             return agreement, {"agreement with the seeds": agreement}
 
         groups = [(list(skills.parameters()), _SKILL_RATE)]
-        return [Stage("skills", len(batches), groups, loss, validate)] if batches else []
+        return [Stage("skills", batches, groups, loss, validate)] if batches else []
 
     def batches(self) -> list[list[_Item]]:
         """The data sets, each passed over as often as the recipe says, evenly interleaved."""
@@ -133,29 +134,27 @@ class AnswererTraining:
                 batches.append(filling.pop(group[0].query.form))
         return [*batches, *filling.values()]
 
-    def _validate(self) -> tuple[float, Figures]:
-        """Accuracy on each data set. Verdicts are calibrated here, so any saved model is whole."""
-        recipe, figures, checked = self.model.recipe, {}, []
-        for name, items in self.held.items():
+    def validate(self, refit: bool = True) -> tuple[float, Figures]:
+        """Mean accuracy, and each data set's figures. Refitting verdicts makes any save whole."""
+        model, figures, checked = self.model, dict[str, Figures](), dict[str, Scored]()
+        for number, (name, items) in enumerate(self.held.items(), 1):
+            label = f"{number}. {Path(name).name} " if len(self.held) > 1 else ""
             if items[0].query.form != "check":  # calibration needs every statement
-                items = items[: recipe.validation_questions]
-            replies = reply(self.model, [item.query for item in items])
+                items = items[: model.recipe.validation_questions]
+            replies = reply(model, [item.query for item in items])
             found, wanted = list(map(_place, replies, items)), [item.answer for item in items]
-            figures[f"{len(figures) + 1}. {Path(name).name}"] = accuracy(found, wanted)
-            if _share_of_commonest(found) >= _COLLAPSED > _share_of_commonest(wanted):
+            figures[label] = {"accuracy": accuracy(found, wanted)}
+            if refit and _share_of_commonest(found) >= _COLLAPSED > _share_of_commonest(wanted):
                 log.warning(
                     "The model has collapsed: it gives one answer to nearly all of %s.", name
                 )
             if items[0].query.form == "check":
-                checked.append(([each.log_odds for each in replies], [not a for a in wanted]))
-        if checked:
-            if (fewest := min(len(labels) for _, labels in checked)) < _FEW:
-                log.warning(
-                    "Verdicts are fitted on as few as %d statements: they are rough.", fewest
-                )
-            fitted = calibrate(checked, recipe.false_alarms, recipe.unsure)
-            self.model.learned["calibration"] = asdict(fitted)
-        return fmean(figures.values()), figures
+                checked[label] = [each.log_odds for each in replies], [not a for a in wanted]
+        if checked and refit:
+            fit_verdicts(model, list(checked.values()))
+        figures |= {label: verdict_figures(model, scored) for label, scored in checked.items()}
+        flat = {label + key: value for label, own in figures.items() for key, value in own.items()}
+        return fmean(own["accuracy"] for own in figures.values()), flat
 
 
 def _place(found: Reply, item: _Item) -> int:

@@ -1,6 +1,7 @@
 """The explainer's stages of training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from statistics import fmean
 
@@ -52,15 +53,18 @@ class ExplainerTraining:
         generator = [p for name, p in model.named_parameters() if not name.startswith("extractor")]
         rate = recipe.joint_extractor_rate or recipe.learning_rate
         groups = [(generator, recipe.learning_rate), (extractor, rate)]
-        steps, loss = self._schedule(recipe.epochs, generate=True)
-        stages = [Stage("explainer", steps, groups, loss, self._validate)]
+        batches, loss = self.batches(recipe.epochs), partial(self._loss, generate=True)
+        stages = [Stage("explainer", batches, groups, loss, self.validate)]
         if fresh and recipe.extractor_epochs and recipe.concepts:
-            steps, loss = self._schedule(recipe.extractor_epochs, generate=False)
+            batches, loss = (
+                self.batches(recipe.extractor_epochs),
+                partial(self._loss, generate=False),
+            )
             walks = list(model.extractor.walks.parameters())
             rest = [p for name, p in model.extractor.named_parameters() if "walks" not in name]
             # The few weights on graph features start from nothing and have far to go.
             groups = [(rest, recipe.extractor_rate), (walks, 30 * recipe.extractor_rate)]
-            stages.insert(0, Stage("extractor", steps, groups, loss, self._validate_extractor))
+            stages.insert(0, Stage("extractor", batches, groups, loss, self._validate_extractor))
         if fresh and recipe.warm_start_epochs and recipe.concepts:
             stages.insert(0, WarmStart(model, self.train, list(chain(*self.held.values()))).stage())
         return stages
@@ -73,13 +77,8 @@ class ExplainerTraining:
             for batch in shuffled_batches(len(self.train), epochs, recipe.batch_size, recipe.seed)
         ]
 
-    def _schedule(self, epochs: float, generate: bool) -> tuple[int, Callable[[int], Tensor]]:
-        batches = self.batches(epochs)
-
-        def loss(step: int) -> Tensor:
-            return joint_loss(self.model, batches[step], generate=generate).total(self.model.recipe)
-
-        return len(batches), loss
+    def _loss(self, batch: Sequence[tuple[Explained, Graph]], generate: bool) -> Tensor:
+        return joint_loss(self.model, batch, generate=generate).total(self.model.recipe)
 
     def _held_batches(self) -> list[Batch]:
         held = [(example, graph) for graph, own in self.held.items() for example in own]
@@ -98,7 +97,8 @@ class ExplainerTraining:
         )
         return -fmean(losses), {"loss": fmean(losses), "bridge_hit_rate": hits}
 
-    def _validate(self) -> tuple[float, Figures]:
+    def validate(self) -> tuple[float, Figures]:
+        """The score that picks the best model, and figures on the held-out statements."""
         model = self.model
         loss = fmean(joint_loss(model, batch).generation.item() for batch in self._held_batches())
         found = [

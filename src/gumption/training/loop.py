@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from safetensors import SafetensorError, safe_open
@@ -18,8 +17,9 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from gumption.backbone.model import Model
-from gumption.errors import InputError, SetupError, StorageError
+from gumption.errors import InputError, StorageError
 from gumption.training.memory import keep_freed_memory
+from gumption.training.team import Team
 
 log = logging.getLogger("gumption")
 Figures = dict[str, float]
@@ -27,13 +27,20 @@ Figures = dict[str, float]
 
 @dataclass(frozen=True)
 class Stage:
-    """Some training. `loss` must depend only on the step, the weights and torch's generator."""
+    """Some training. `loss` is a mean over any part of a batch.
+
+    It must depend only on that part, the weights and torch's generator.
+    """
 
     name: str
-    steps: int
+    batches: Sequence[Sequence[Any]]
     groups: Sequence[tuple[Sequence[nn.Parameter], float]]  # each with its learning rate
-    loss: Callable[[int], Tensor]
+    loss: Callable[[Sequence[Any]], Tensor]
     validate: Callable[[], tuple[float, Figures]]  # a score to maximise, and figures to report
+
+    @property
+    def steps(self) -> int:
+        return len(self.batches)
 
 
 @dataclass
@@ -50,33 +57,35 @@ class Stepper:
     def __init__(self, model: Model[Any], stage: Stage) -> None:
         self._model, self._stage = model, stage
         keep_freed_memory()
-        self._accelerator = Accelerator(cpu=model.device.type == "cpu", device_placement=False)
-        if self._accelerator.num_processes > 1:
-            raise SetupError("training runs in one process; start it without a launcher")
+        self.team = Team(model.device)
+        self._accelerator = self.team.accelerator
         groups = [{"params": list(own), "peak": rate} for own, rate in stage.groups if own]
         adamw = torch.optim.AdamW(groups, weight_decay=model.recipe.weight_decay, fused=True)
         self.optimizer: torch.optim.Optimizer = self._accelerator.prepare(adamw)
 
     def step(self, number: int) -> float:
         """Update the weights, and return the loss."""
-        model, recipe = self._model, self._model.recipe
+        model, recipe, team = self._model, self._model.recipe, self.team
         # Seeding each step makes a resumed run draw what an unbroken one would.
-        torch.manual_seed(recipe.seed * 1_000_003 + number)
+        torch.manual_seed(recipe.seed * 1_000_003 + number * team.size + team.rank)
         model.train()
-        # This casts nothing itself. It lets a backbone's passes share their casts of its weights.
-        with torch.autocast(model.device.type, enabled=False):
-            loss = self._stage.loss(number)
-        if not loss.isfinite():
-            raise InputError(f"the loss is {loss.item()} at step {number}: lower the learning rate")
+        batch, loss = self._stage.batches[number], torch.zeros(())
+        if part := team.share(batch):
+            # This casts nothing itself. It lets a backbone's passes share their weights' casts.
+            with torch.autocast(model.device.type, enabled=False):
+                loss = self._stage.loss(part) * (len(part) / len(batch))
+        if not math.isfinite(total := team.total(loss.item())):
+            raise InputError(f"the loss is {total} at step {number}: lower the learning rate")
         if loss.requires_grad:
             self._accelerator.backward(loss)
+        team.sum_gradients([weight for own, _ in self._stage.groups for weight in own])
         share = _rate_share(number, self._stage.steps, recipe.warmup, recipe.decay)
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * share
             self._accelerator.clip_grad_norm_(group["params"], recipe.max_gradient_norm)
         self.optimizer.step()
         model.zero_grad()
-        return loss.item()
+        return total
 
 
 def fit(model: Model[Any], stage: Stage, work: Path, out: Path | None) -> Figures:
@@ -85,15 +94,17 @@ def fit(model: Model[Any], stage: Stage, work: Path, out: Path | None) -> Figure
     Each new best model is saved to `out`. Returns the best validation figures.
     """
     recipe, stepper = model.recipe, Stepper(model, stage)
+    leads = stepper.team.leads
     checkpoint = work / f"{stage.name}.safetensors"
     state, best = _Progress(), dict[str, Tensor]()
     if checkpoint.exists():
         state, best = _restore(checkpoint, model, stepper.optimizer)
+    stepper.team.wait()
     times = recipe.validations if out else 1  # only the last stage has a best model to look for
     validated = {math.ceil(stage.steps * (n + 1) / times) for n in range(times)}
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not leads) as bar:
         task = bar.add_task(stage.name, total=stage.steps, completed=state.step)
         while state.step < stage.steps:
             loss = stepper.step(state.step)
@@ -101,9 +112,9 @@ def fit(model: Model[Any], stage: Stage, work: Path, out: Path | None) -> Figure
             bar.update(task, advance=1, description=f"{stage.name}, loss {loss:.3f}")
             if state.step in validated and _validate(model, stage, state):
                 best = {name: value.clone() for name, value in model.weights().items()}
-                if out:
+                if out and leads:
                     model.save(out)
-            if state.step in validated or state.step % recipe.checkpoint_every == 0:
+            if leads and (state.step in validated or state.step % recipe.checkpoint_every == 0):
                 _save(checkpoint, model, stepper.optimizer, state, best)
     model.set_weights(best, checkpoint)
     model.learned = state.best_learned
@@ -124,7 +135,8 @@ def _validate(model: Model[Any], stage: Stage, state: _Progress) -> bool:
     with torch.no_grad():
         score, figures = stage.validate()
     listed = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
-    log.info("%s, step %d of %d, held out: %s", stage.name, state.step, stage.steps, listed)
+    if Team(model.device).leads:
+        log.info("%s, step %d of %d, held out: %s", stage.name, state.step, stage.steps, listed)
     if score < state.best_score:
         return False
     state.best_score, state.best_figures, state.best_learned = score, figures, dict(model.learned)

@@ -25,15 +25,21 @@ def recipe_text(name: str) -> str:
     return "".join(read_lines(path))
 
 
-def load_recipe(name: str, changes: Mapping[str, Any]) -> Recipe:
-    """A checked recipe, with `changes` in place of its own settings."""
+def load_recipe(name: str, changes: Mapping[str, Any], further: bool = False) -> Recipe:
+    """A checked recipe, with `changes` in place of its own settings.
+
+    To train a model `further`, those in the recipe's table of that name apply first.
+    """
     try:
         settings = tomllib.loads(recipe_text(name))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"the recipe {name} is not valid TOML: {error}") from error
+    later = settings.pop("further", {})
+    if not isinstance(later, dict):
+        raise InputError(f"the recipe {name} needs a table of settings under 'further'")
     if "data" in changes:
         settings.pop("passes", None)  # they describe the recipe's own data
-    settings |= changes
+    settings |= (later if further else {}) | dict(changes)
     if str(settings.get("kind")) not in _KINDS:
         raise InputError(f"the recipe {name} needs a kind: {' or '.join(_KINDS)}")
     try:

@@ -5,7 +5,9 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,17 +21,19 @@ from gumption.backbone.load import find_device
 from gumption.backbone.model import Model
 from gumption.backbone.recipe import Recipe
 from gumption.data.examples import Example, Explained, Labelled, fingerprint, hold_out
-from gumption.data.files import load_examples
+from gumption.data.files import Reading, load_examples
 from gumption.engine import PathLike
 from gumption.errors import InputError, StorageError
 from gumption.explainer.model import Explainer
 from gumption.explainer.recipe import ExplainerRecipe
 from gumption.graph.catalog import open_graph
-from gumption.storage import is_taken
+from gumption.storage import ASSETS, is_taken
 from gumption.training.answerer import AnswererTraining
 from gumption.training.explainer import ExplainerTraining, training_vocabulary
 from gumption.training.loop import Figures, Stage, fit
 from gumption.training.recipes import load_recipe
+from gumption.training.team import Team
+from gumption.training.thresholds import fit_verdicts, score_statements, verdict_figures
 
 log = logging.getLogger("gumption")
 Datasets = Sequence[Sequence[Example]]
@@ -40,19 +44,25 @@ def train(
     out: PathLike,
     *,
     data: Sequence[PathLike] | PathLike = (),
+    reading: Reading | None = None,
     graphs: Sequence[PathLike] | PathLike = (),
     model: PathLike | None = None,
+    fresh: bool = False,
+    thresholds_only: bool = False,
     settings: Mapping[str, Any] | None = None,
     device: str = "cpu",
     resume: bool = False,
 ) -> Figures:
     """Train by a named recipe or a TOML file, and keep the best model in the folder `out`.
 
-    `data` and `settings` replace the recipe's own. Training starts from the weights of `model`,
-    if one is given. Returns the best model's figures on the held-out slice.
+    `data` and `settings` replace the recipe's own. Training goes on from `model` or, given `data`
+    and a shipped model's recipe, from that model, unless `fresh`. Returns the best model's figures
+    on the held-out slice, and the starting model's with "before: " in front.
     """
+    name, out = os.fspath(recipe), Path(out).resolve()
     changes = dict(settings or {}) | ({"data": _names(data)} if data else {})
-    chosen, out = load_recipe(os.fspath(recipe), changes), Path(out).resolve()
+    start = _starting_model(name, changes, model, fresh)
+    chosen = load_recipe(name, changes, further=start is not None)
     work = out.with_name(f"{out.name}.checkpoint")
     if resume and not (work / "run.json").exists():
         raise InputError(f"there is nothing to resume: {work} holds no unfinished run")
@@ -61,25 +71,96 @@ def train(
     if not resume and is_taken(out):
         raise InputError(f"{out} is in use: choose a new or empty folder for the model")
 
-    datasets = [load_examples(name, "train") for name in chosen.data]
+    datasets = [load_examples(each, "train", reading) for each in chosen.data]
+    used = [
+        {"name": Path(each).name, "checksum": fingerprint(examples)}
+        for each, examples in zip(chosen.data, datasets, strict=True)
+    ]
+    if thresholds_only:
+        return _refit(chosen, datasets, used, start, out, device)
+    team = Team(find_device(device))
     torch.manual_seed(chosen.seed)
     kept, held = _split(chosen, datasets)
-    start = None if model is None else Path(model)
     if isinstance(chosen, ExplainerRecipe):
-        trained, stages = _explainer(chosen, kept, held, _names(graphs), find_device(device), start)
+        plan = _explainer(chosen, kept, held, _names(graphs), team.device, start)
     else:
         assert isinstance(chosen, AnswererRecipe)
-        trained, stages = _answerer(chosen, kept, held, find_device(device), start)
-    trained.provenance["data"] = [
-        {"name": Path(name).name, "checksum": fingerprint(examples)}
-        for name, examples in zip(chosen.data, datasets, strict=True)
-    ]
+        plan = _answerer(chosen, kept, held, team.device, start)
+    trained = plan.model
+    trained.provenance["data"] = [*trained.provenance.get("data", ()), *used]
     revision = {"revision": trained.backbone.source.revision}
-    _claim(work, chosen.model_dump() | trained.provenance | revision, resume)
-    for stage in stages:
-        figures = fit(trained, stage, work, out if stage is stages[-1] else None)
-    shutil.rmtree(work)
-    return figures
+    team.wait()  # no process may write while another still looks for what is in use
+    if team.leads or resume:
+        _claim(work, chosen.model_dump() | trained.provenance | revision, resume)
+    before: Figures = {}
+    if start:
+        trained.eval()
+        with torch.no_grad():
+            before = plan.measure()[1]
+    for stage in plan.stages:
+        figures = fit(trained, stage, work, out if stage is plan.stages[-1] else None)
+    team.wait()
+    if team.leads:
+        shutil.rmtree(work)
+    return _compared(before, figures)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    model: Model[Any]
+    stages: list[Stage]
+    measure: Callable[[], tuple[float, Figures]]  # validates the model, and changes nothing
+
+
+def _compared(before: Figures, after: Figures) -> Figures:
+    return {f"before: {name}": value for name, value in before.items()} | after
+
+
+def _starting_model(
+    recipe: str, changes: Mapping[str, Any], model: PathLike | None, fresh: bool
+) -> Path | None:
+    if model is not None and fresh:
+        raise InputError("a fresh run starts from no model: leave out one or the other")
+    if model is not None:
+        return Path(model)
+    shipped = recipe in ("explainer", "answerer") and "backbone" not in changes
+    return ASSETS / recipe if shipped and "data" in changes and not fresh else None
+
+
+def _refit(
+    recipe: Recipe,
+    datasets: Datasets,
+    used: list[dict[str, str]],
+    start: Path | None,
+    out: Path,
+    device: str,
+) -> Figures:
+    """Fit verdicts on every statement, or on the held-out ones of data that was trained on."""
+    if not (start and isinstance(recipe, AnswererRecipe)):
+        raise InputError("refitting thresholds needs an answerer's recipe, and data or a model")
+    for name, examples in zip(recipe.data, datasets, strict=True):
+        if not all(isinstance(example, Labelled) for example in examples):
+            raise InputError(f"{name} has no statements labelled sensible or not to refit on")
+    model = Answerer.load(start, device, recipe.precision)
+    if "check" not in model.learned["forms"]:
+        raise InputError(f"the answerer in {start} was trained on no labelled statements")
+    seen = {each["checksum"] for each in model.provenance["data"]}
+    held = [
+        hold_out([examples], model.recipe.held_out)[1][0]
+        if record["checksum"] in seen
+        else examples
+        for record, examples in zip(used, datasets, strict=True)
+    ]
+    _require_both_labels(held, "fitted on")
+    limits = recipe.model_dump(include={"false_alarms", "unsure", "nonsense_share"})
+    model.recipe = model.recipe.model_copy(update=limits)
+    scored = score_statements(model, cast("Sequence[Sequence[Labelled]]", held))
+    every = [odds for own, _ in scored for odds in own], [each for _, own in scored for each in own]
+    before = verdict_figures(model, every)
+    fit_verdicts(model, scored)
+    model.provenance["thresholds"] = used
+    model.save(out)
+    return _compared(before, verdict_figures(model, every))
 
 
 def _names(paths: Sequence[PathLike] | PathLike) -> list[str]:
@@ -93,12 +174,16 @@ def _split(recipe: Recipe, datasets: Datasets) -> tuple[Datasets, Datasets]:
     kept, held = hold_out(datasets, recipe.held_out)
     if not all(kept):
         raise InputError("too few different examples are left to train on after holding some out")
-    for part, where in ((kept, "trained on"), (held, "held out")):
-        labels = {e.sensible for own in part for e in own if isinstance(e, Labelled)}
-        if len(labels) == 1:
-            missing = "nonsense" if labels.pop() else "sensible"
-            raise InputError(f"no {missing} statement would be {where}: add more of them")
+    _require_both_labels(kept, "trained on")
+    _require_both_labels(held, "held out")
     return kept, held
+
+
+def _require_both_labels(datasets: Datasets, where: str) -> None:
+    labels = {each.sensible for own in datasets for each in own if isinstance(each, Labelled)}
+    if len(labels) == 1:
+        missing = "nonsense" if labels.pop() else "sensible"
+        raise InputError(f"no {missing} statement would be {where}: add more of them")
 
 
 def _explainer(
@@ -108,8 +193,8 @@ def _explainer(
     graph_names: Sequence[str],
     device: torch.device,
     start: Path | None,
-) -> tuple[Model[Any], list[Stage]]:
-    graphs = [open_graph(name) for name in graph_names or ["starter"]]
+) -> _Plan:
+    graphs = [open_graph(name) for name in graph_names] or [open_graph()]
     train, rest = ([cast("Explained", e) for own in part for e in own] for part in (kept, held))
     learned = {}
     if recipe.vocabulary == "train":
@@ -120,24 +205,26 @@ def _explainer(
     ]
     if start:
         model.continue_from(start)
-    return model, ExplainerTraining(model, train, rest, graphs).stages(fresh=not start)
+    training = ExplainerTraining(model, train, rest, graphs)
+    return _Plan(model, training.stages(fresh=not start), training.validate)
 
 
 def _answerer(
     recipe: AnswererRecipe, kept: Datasets, held: Datasets, device: torch.device, start: Path | None
-) -> tuple[Model[Any], list[Stage]]:
+) -> _Plan:
     seeds = read_seeds(recipe.seeds)
     learned = Answerer.FORMAT.open(start)["learned"] if start else {"seeds": seeds}
     if recipe.seeds and learned["seeds"] != seeds:
-        raise InputError(f"the model in {start} has other skill seeds; new ones need a new model")
+        raise InputError(f"the model in {start} has other skill seeds; for new ones, train afresh")
     model = Answerer(recipe, Source.resolve(recipe.backbone), device, learned)
     model.provenance["seeds"] = hashlib.sha256(repr(seeds).encode()).hexdigest()
     if start:
         model.continue_from(start)
         labelled = any(isinstance(own[0], Labelled) for own in kept)
-        if model.learned.pop("calibration", None) and not labelled:
+        if recipe.tune_shared and not labelled and model.learned.pop("calibration", None):
             log.warning("With no labelled statements to refit verdicts on, this model won't check.")
-    return model, AnswererTraining(model, kept, held).stages(fresh=not start)
+    training = AnswererTraining(model, kept, held)
+    return _Plan(model, training.stages(fresh=not start), partial(training.validate, refit=False))
 
 
 def _claim(work: Path, run: dict[str, Any], resume: bool) -> None:

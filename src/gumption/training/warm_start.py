@@ -48,9 +48,9 @@ class WarmStart:
 
         return Stage(
             "warm-start",
-            len(batches),
+            batches,
             [(list(self.model.extractor.parameters()), _RATE)],
-            lambda step: self._loss([index for _, index in batches[step]]),
+            lambda batch: self._loss([index for _, index in batch]),
             validate,
         )
 
