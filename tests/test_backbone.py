@@ -9,14 +9,14 @@ from toys import CPU, random_tokens
 
 from gumption.backbone.decoding import beam_search
 from gumption.backbone.hub import Source
-from gumption.backbone.int8 import Int8Linear, int8_is_exact, quantize
+from gumption.backbone.int8 import Int8Linear, quantize, weight_limit
 from gumption.backbone.linear import Dropout, Gelu, Lora
 from gumption.backbone.load import load_backbone
 from gumption.backbone.protocol import NO_ADAPTER, Adapter
 from gumption.errors import InputError
 
 CLOSE = {"atol": 2e-4, "rtol": 1e-4}
-needs_int8 = pytest.mark.skipif(not int8_is_exact(), reason="this CPU has no VNNI")
+needs_int8 = pytest.mark.skipif(not weight_limit(), reason="this CPU has no fast int8")
 
 
 def load(folder, precision="float32"):
@@ -34,7 +34,7 @@ def prefixes(rows, length, seed=0):
 
 
 def int8_layer(weight, peaks):
-    parts = quantize(weight, peaks)
+    parts = quantize(weight, peaks, weight_limit())
     return Int8Linear(lambda: parts["weight"], parts["scale"], parts["damping"])
 
 
@@ -194,6 +194,14 @@ def test_batched_beam_search_equals_a_plain_one(seed, beams):
             live = [each for each in best if each[1][-1] != 0]
         wanted = sorted(done + live, key=lambda e: (e[1][-1] != 0, -e[0] / (len(e[1]) - 1)))
         assert [each.tokens for each in found] == [[t for t in e[1] if t] for e in wanted]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_margin_runs_from_greedy_decoding_to_the_whole_search(seed):
+    def search(beams, margin):
+        return beam_search(Markov(seed), [[0], [1], [2]], NO_ADAPTER, beams, 5, 1.0, margin)
+
+    assert search(3, 0) == search(1, None) != search(3, None) == search(3, 100)
 
 
 def test_gelu_and_its_gradient_equal_torchs():

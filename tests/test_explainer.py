@@ -128,20 +128,18 @@ def test_the_generator_takes_the_selected_concepts(engine, monkeypatch):
     assert model.backbone.tokenizer.decode(seen[0]) == f"He eats rock. | {concepts}"
 
 
-def test_search_runs_only_after_an_echo_or_an_unlikely_result(t5, monkeypatch):
-    model = untrained(t5, greedy_above=-1.0, reject_echoes=True)
-    encode, searched = model.backbone.tokenizer.encode, []
-    greedy = {1: ("rock is hard", -1), 2: ("not rock", -1), 3: ("rock is cold", -50)}
-
-    def search(backbone, sources, adapter, beams, *limits):
-        if beams == 1:
-            return [[Hypothesis(encode(greedy[s][0]), greedy[s][1], True)] for (s,) in sources]
-        searched.extend(sources)
-        return [[Hypothesis(encode(t), -1, True) for t in ("no rock", "too dry")] for _ in sources]
-
-    monkeypatch.setattr(explainer_module, "beam_search", search)
-    assert model.generate(["rock"] * 3, [[1], [2], [3]]) == ["rock is hard", "too dry", "too dry"]
-    assert searched == [[2], [3]]
+def test_an_echo_is_taken_only_when_no_other_beam_ended(t5, monkeypatch):
+    model = untrained(t5, reject_echoes=True)
+    beams = [
+        [("rock is hard", True), ("too dry", True)],
+        [("not rock", True), ("too dry", True)],
+        [("not rock", True), ("too dry", False)],
+    ]
+    found = [
+        [Hypothesis(model.backbone.tokenizer.encode(t), -1, end) for t, end in b] for b in beams
+    ]
+    monkeypatch.setattr(explainer_module, "beam_search", lambda *arguments: found)
+    assert model.generate(["rock"] * 3, [[1]] * 3) == ["rock is hard", "too dry", "not rock"]
 
 
 def test_the_most_informative_reference_is_the_target():

@@ -96,7 +96,8 @@ def test_after_the_first_run_it_works_offline_and_without_transformers():
 def test_a_shipped_model_is_small_and_made_by_its_recipe(kind):
     assert sum(file.stat().st_size for file in (ASSETS / kind).iterdir()) <= 25_000_000
     manifest = json.loads((ASSETS / kind / "gumption.json").read_text())
-    assert manifest["recipe"] == load_recipe(kind, {}).model_dump()
+    recipe = load_recipe(kind, {})
+    assert type(recipe)(**manifest["recipe"]) == recipe
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -158,7 +158,7 @@ def test_two_processes_match_one(tmp_path, t5, files):
 import sys, gumption
 common = dict(backbone={str(t5)!r}, precision="float32", epochs=1, batch_size=5, validations=1)
 gumption.train("answerer", sys.argv[1] + "/answerer", data={str(files["check"])!r}, settings=common)
-still = dict(dropout=0, concept_noise=0, lora_layers=".", width=16, max_tokens=4, warm_start_epochs=1)
+still = dict(dropout=0, concept_noise=0, lora_layers=".", width=16, max_tokens=4)
 gumption.train(
     "explainer", sys.argv[1] + "/explainer", data={str(files["explain"])!r},
     graphs={str(files["facts"])!r}, settings=common | still,
@@ -189,8 +189,8 @@ gumption.train(
     assert [each.returncode for each in logs] == [0, 0], logs[1].stderr
     for kind in "answerer", "explainer":
         one, two = (weights(tmp_path / name / kind) for name in ("one", "two"))
-        torch.testing.assert_close(two, one, atol=2e-3, rtol=0)
-        assert any(not torch.equal(one[name], two[name]) for name in one)  # sums differ in order
+        gaps = torch.cat([(one[name] - two[name]).abs().flatten() for name in one])
+        assert 0 < gaps.mean() < 2e-5  # sums differ in order, and that is all
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

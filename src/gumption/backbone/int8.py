@@ -18,7 +18,7 @@ _NO_OFFSET = torch.zeros(1, dtype=torch.long)
 _PACK_AFTER_CALLS, _PACK_AFTER_ROWS = 42, 64
 
 
-def quantize(weight: Tensor, input_peaks: Tensor, limit: int = 127) -> dict[str, Tensor]:
+def quantize(weight: Tensor, input_peaks: Tensor, limit: int) -> dict[str, Tensor]:
     """The parts of an `Int8Linear`, given the largest value seen in each of its inputs.
 
     A few of T5's channels are far larger than the rest and would use up the int8 range. As in
@@ -44,7 +44,7 @@ class _Matrix:
         self._plain: Tensor | None = None
         self._packed: Tensor | None = None
         self._lock = threading.Lock()
-        self._calls_left = _PACK_AFTER_CALLS if torch.cpu._is_vnni_supported() else 0
+        self._calls_left = _PACK_AFTER_CALLS
 
     def pack(self) -> None:
         with self._lock:
@@ -54,7 +54,8 @@ class _Matrix:
 
     def _unpacked(self, rows: int) -> Tensor | None:
         self._calls_left -= 1
-        if self._calls_left < 0 or rows > _PACK_AFTER_ROWS:
+        usable = torch.cpu._is_vnni_supported() and weight_limit() == 127  # needs AVX-512 VNNI
+        if self._calls_left < 0 or rows > _PACK_AFTER_ROWS or not usable:
             self.pack()
         with self._lock:
             if self._packed is None and self._plain is None:
@@ -161,11 +162,18 @@ class Int8Linear(Linear):
 
 
 @cache
-def int8_is_exact() -> bool:
-    """Whether this CPU has fast int8 products. Without VNNI, oneDNN's sums saturate."""
+def weight_limit() -> int:
+    """The largest weight that this CPU multiplies exactly and fast, or 0 if it needs floats.
+
+    With AVX2 and no VNNI, products are summed in pairs in 16 bits, so weights must give up a bit.
+    """
     if not torch.backends.mkldnn.is_available() or not torch.cpu._is_avx2_supported():
-        return False
-    largest = torch.full((64, 64), 127, dtype=torch.int8)
+        return 0
+    return next((limit for limit in (127, 63) if _is_exact(limit)), 0)
+
+
+def _is_exact(limit: int) -> bool:
+    largest = torch.full((64, 64), limit, dtype=torch.int8)
     matrix = _Matrix(lambda: largest, torch.ones(64), torch.ones(64))
     matrix.pack()
-    return bool(matrix.multiply(largest.float()).allclose(torch.tensor(64.0 * 127 * 127)))
+    return bool(matrix.multiply(torch.ones(64, 64)).allclose(torch.tensor(64.0 * limit)))

@@ -6,7 +6,7 @@ from typing import get_args
 import torch
 
 from gumption.backbone.hub import Source
-from gumption.backbone.int8 import int8_is_exact
+from gumption.backbone.int8 import weight_limit
 from gumption.backbone.protocol import Backbone
 from gumption.backbone.recipe import Precision
 from gumption.backbone.t5 import T5
@@ -49,9 +49,9 @@ def _load(source: Source, device: torch.device, precision: Precision, trainable:
         raise SetupError(f"the precision '{precision}' is none of {', '.join(get_args(Precision))}")
     config = source.config()
     is_t5 = config.get("model_type") == "t5"
-    can_int8 = is_t5 and not trainable and device.type == "cpu" and int8_is_exact()
+    can_int8 = is_t5 and not trainable and device.type == "cpu" and weight_limit() > 0
     if precision == "int8" and not can_int8:
-        raise SetupError("int8 needs a frozen T5 backbone and a CPU with VNNI instructions")
+        raise SetupError("int8 needs a frozen T5 backbone and an x86 CPU with AVX2")
     dtype = _float_type(precision, device)
     if not is_t5:
         from gumption.backbone.causal import CausalModel  # imports transformers, which is slow

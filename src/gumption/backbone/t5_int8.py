@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from gumption.backbone.hub import Source
-from gumption.backbone.int8 import quantize
+from gumption.backbone.int8 import quantize, weight_limit
 from gumption.backbone.protocol import NO_ADAPTER
 from gumption.backbone.t5 import T5
 from gumption.backbone.t5_stack import Parts
@@ -81,6 +81,7 @@ def int8_weights(source: Source, config: dict[str, Any]) -> Mapping[str, Tensor]
     if source.revision is None:
         return _convert(source, config)  # a folder can change under us, so it is not cached
     name = f"{source.name.replace('/', '--')}-{source.revision}-int8-{_CONVERTED.version}"
+    name += f"-{weight_limit()}"
     folder = cache_folder() / "backbones" / name
     if not folder.exists():
         source.file("model.safetensors")
@@ -99,7 +100,7 @@ def _convert(source: Source, config: dict[str, Any]) -> dict[str, Tensor]:
     model = T5(source, Parts(config, dict(weights), torch.float32, False))
 
     def convert_layer(name: str, layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        parts = quantize(weights[f"{name}/weight"], inputs[0].abs().amax(0))
+        parts = quantize(weights[f"{name}/weight"], inputs[0].abs().amax(0), weight_limit())
         weights.update({f"{name}/{part}": value for part, value in parts.items()})
 
     for name, layer in {**model.linears(), "head": model.head}.items():

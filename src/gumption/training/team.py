@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Team:
-    """Every process holds the whole model and takes its share of each batch. The first one writes."""
+    """Each holds the whole model and takes its share of every batch. The first one writes."""
 
     def __init__(self, device: torch.device) -> None:
         self.accelerator = Accelerator(cpu=device.type == "cpu", device_placement=False)
