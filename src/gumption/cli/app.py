@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from gumption.cli import ask, evaluate, graph, serve, train
+from gumption.cli import ask, evaluate, graph, judge, serve, train
 from gumption.drawing.text import printable
 from gumption.errors import GumptionError
 
@@ -19,6 +19,7 @@ app.command()(evaluate.evaluate)
 app.command()(evaluate.score)
 app.command()(serve.serve)
 app.add_typer(graph.app, name="graph")
+app.add_typer(judge.app, name="judge")
 
 
 def _print_version(wanted: bool) -> None:
