@@ -266,7 +266,8 @@ def test_text_past_the_limit_is_refused(t5):
 @needs_int8
 def test_int8_training_holds_down_unlikely_tokens(t5):
     head, states = load(t5, "int8").head, torch.randn(1, 48, requires_grad=True)
-    upstream = torch.full((1, head.outputs), 1e-3)
+    upstream = torch.full((1, head.outputs), 3e-3)
     upstream[0, 7] = -1
     (found,) = torch.autograd.grad(head(states), states, upstream)
-    assert_close(found, upstream @ head.rows(torch.arange(head.outputs)))
+    weights = head.rows(torch.arange(head.outputs))
+    assert_close(found, upstream @ weights, rtol=0, atol=0.01 * weights[7].abs().max())

@@ -103,7 +103,8 @@ class _Multiply(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         if ctx.layer.exact_gradient:
-            return gradient @ ctx.layer.dequantized, None
+            weight = ctx.layer.dequantized
+            return (gradient.to(weight.dtype) @ weight).float(), None
         return ctx.layer.transposed.multiply(gradient), None
 
 
@@ -134,7 +135,8 @@ class Int8Linear(Linear):
 
     @cached_property
     def dequantized(self) -> Tensor:
-        return self.rows(torch.arange(self.outputs))
+        weight = self.rows(torch.arange(self.outputs))
+        return weight.bfloat16() if torch.cpu._is_avx512_bf16_supported() else weight
 
     def forward(self, inputs: Tensor) -> Tensor:
         product: Tensor = _Multiply.apply(inputs, self)  # type: ignore[no-untyped-call]

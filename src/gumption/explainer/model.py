@@ -19,7 +19,13 @@ from gumption.errors import InputError
 from gumption.explainer.extractor import Extractor
 from gumption.explainer.reader import GraphReader, Reading
 from gumption.explainer.recipe import ExplainerRecipe
-from gumption.explainer.routing import Extraction, describe_bridges, extract, select_concepts
+from gumption.explainer.routing import (
+    Extraction,
+    describe_bridges,
+    extract,
+    own_bridges,
+    select_concepts,
+)
 from gumption.graph.store import Graph
 from gumption.graph.words import is_echo
 from gumption.results import BridgeConcept
@@ -86,10 +92,12 @@ class Explainer(Model[ExplainerRecipe]):
         ]
 
     def select(self, reading: Reading, extraction: Extraction | None) -> list[int]:
-        """The members that become bridge concepts."""
-        return select_concepts(
-            reading, extraction.active if extraction else (), self.recipe.concepts
-        )
+        """The members that become bridge concepts. Added facts may take all places but one."""
+        if extraction is None:
+            return []
+        count = self.recipe.concepts
+        own = select_concepts(reading, own_bridges(reading, extraction), max(1, count - 1))
+        return select_concepts(reading, [*own, *extraction.active], count)
 
     def generator_input(self, reading: Reading, members: Sequence[int]) -> Tokens:
         """The statement, then the selected concepts, as Eq. 19 conditions on them."""

@@ -48,6 +48,15 @@ def route_paths(subgraph: Subgraph, outward_scores: Floats) -> NDArray[np.float6
     return kernels.mean_path_scores(heads, tails, outward_scores, subgraph.distances)
 
 
+def own_bridges(reading: Reading, extraction: Extraction) -> list[int]:
+    """The members that a user's own fact ties to a source concept, likeliest first."""
+    subgraph = reading.subgraph
+    first = slice(subgraph.offsets[subgraph.sources])
+    members = np.unique(subgraph.tails[first][reading.graph.is_added(subgraph.edges[first])])
+    members = members[members >= subgraph.sources]
+    return list(members[np.argsort(-extraction.probabilities[members], kind="stable")])
+
+
 def select_concepts(reading: Reading, ranked: Iterable[int], count: int) -> list[int]:
     """The top K2 of Eq. 17, less other forms of the statement's words or of an earlier pick."""
     stated = content_lemmas(reading.statement)
@@ -79,7 +88,8 @@ def describe_bridges(
 
     def bridge(member: int) -> BridgeConcept:
         arrivals = np.flatnonzero(tails == member)
-        order = np.argsort(-totals[heads[arrivals]] - scores[arrivals], kind="stable")
+        added = reading.graph.is_added(subgraph.edges[subgraph.outward[arrivals]])
+        order = np.lexsort([-totals[heads[arrivals]] - scores[arrivals], ~added])
         paths = tuple(map(path, arrivals[order[:_PATHS_SHOWN]]))
         probability = float(extraction.probabilities[member])
         return BridgeConcept(reading.concept(member), probability, paths)
