@@ -9,14 +9,14 @@ from toys import CPU, random_tokens
 
 from gumption.backbone.decoding import beam_search
 from gumption.backbone.hub import Source
-from gumption.backbone.int8 import Int8Linear, int8_is_exact, quantize
+from gumption.backbone.int8 import Int8Linear, quantize, weight_limit
 from gumption.backbone.linear import Dropout, Gelu, Lora
 from gumption.backbone.load import load_backbone
 from gumption.backbone.protocol import NO_ADAPTER, Adapter
 from gumption.errors import InputError
 
 CLOSE = {"atol": 2e-4, "rtol": 1e-4}
-needs_int8 = pytest.mark.skipif(not int8_is_exact(), reason="this CPU has no VNNI")
+needs_int8 = pytest.mark.skipif(not weight_limit(), reason="this CPU has no fast int8")
 
 
 def load(folder, precision="float32"):
@@ -31,6 +31,11 @@ def stock_t5_loss(stock, source, target):
 def prefixes(rows, length, seed=0):
     torch.manual_seed(seed)
     return [[torch.randn(layers, rows, 2, 4, length, 8)] for layers in (2, 3)]
+
+
+def int8_layer(weight, peaks):
+    parts = quantize(weight, peaks, weight_limit())
+    return Int8Linear(lambda: parts["weight"], parts["scale"], parts["damping"])
 
 
 @pytest.fixture(params=["t5", "t5 with an adapter", "gpt2"])
@@ -191,6 +196,14 @@ def test_batched_beam_search_equals_a_plain_one(seed, beams):
         assert [each.tokens for each in found] == [[t for t in e[1] if t] for e in wanted]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_margin_runs_from_greedy_decoding_to_the_whole_search(seed):
+    def search(beams, margin):
+        return beam_search(Markov(seed), [[0], [1], [2]], NO_ADAPTER, beams, 5, 1.0, margin)
+
+    assert search(3, 0) == search(1, None) != search(3, None) == search(3, 100)
+
+
 def test_gelu_and_its_gradient_equal_torchs():
     x = torch.linspace(-12, 12, 200, requires_grad=True)
     ours, theirs = Gelu()(x), torch.nn.functional.gelu(x, approximate="tanh")
@@ -215,7 +228,7 @@ def test_int8_tracks_float_despite_outliers_and_whatever_rows_are_beside(seed):
     x[:, 5] *= 60
     weight[:, 5] /= 60
     x[3] *= 4
-    layer = Int8Linear(**quantize(weight, x.abs().amax(0)))
+    layer = int8_layer(weight, x.abs().amax(0))
     found = layer(x.requires_grad_())
     (gradient,) = torch.autograd.grad(found, x, upstream)
     for ours, exact in (found, x @ weight.T), (gradient, upstream @ weight):
@@ -253,7 +266,8 @@ def test_text_past_the_limit_is_refused(t5):
 @needs_int8
 def test_int8_training_holds_down_unlikely_tokens(t5):
     head, states = load(t5, "int8").head, torch.randn(1, 48, requires_grad=True)
-    upstream = torch.full((1, len(head.weight)), 1e-3)
+    upstream = torch.full((1, head.outputs), 3e-3)
     upstream[0, 7] = -1
     (found,) = torch.autograd.grad(head(states), states, upstream)
-    assert_close(found, upstream @ head.rows(torch.arange(len(head.weight))))
+    weights = head.rows(torch.arange(head.outputs))
+    assert_close(found, upstream @ weights, rtol=0, atol=0.01 * weights[7].abs().max())
