@@ -20,6 +20,7 @@ from timing import compare
 
 from gumption.answerer.model import Answerer
 from gumption.backbone.hub import Source
+from gumption.backbone.memory import keep_freed_memory
 from gumption.data.files import load_examples
 from gumption.explainer.losses import choose_targets
 from gumption.explainer.model import Explainer
@@ -28,7 +29,6 @@ from gumption.storage import ASSETS
 from gumption.training.answerer import AnswererTraining
 from gumption.training.explainer import ExplainerTraining, training_vocabulary
 from gumption.training.loop import Stepper
-from gumption.training.memory import keep_freed_memory
 from gumption.training.recipes import load_recipe
 
 ROUNDS = 7

@@ -82,8 +82,8 @@ class Baseline(Model[BaselineRecipe]):
         targets = [list(map(self.tokens, example.references)) for example in train]
         batches = shuffled_batches(len(train), recipe.epochs, recipe.batch_size, recipe.seed)
 
-        def loss(step: int) -> Tensor:
-            rows = [index for _, index in batches[step]]
+        def loss(batch: Sequence[tuple[int, int]]) -> Tensor:
+            rows = [index for _, index in batch]
             return self.network.loss([sources[i] for i in rows], [targets[i] for i in rows])
 
         def validate() -> tuple[float, Figures]:
@@ -91,7 +91,7 @@ class Baseline(Model[BaselineRecipe]):
             return found, {"bleu4": found}
 
         groups = [(list(self.parameters()), recipe.learning_rate)]
-        return Stage(recipe.kind, len(batches), groups, loss, validate)
+        return Stage(recipe.kind, batches, groups, loss, validate)
 
 
 def train_baseline(recipe: BaselineRecipe, graph: Graph, work: Path, device: str) -> Baseline:

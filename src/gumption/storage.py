@@ -90,6 +90,8 @@ class Format:
                         entry.rename(path / entry.name)
                 shutil.rmtree(old)
         finally:
+            if old.exists() and not path.exists():  # stopped between the two renames
+                old.rename(path)
             shutil.rmtree(draft, ignore_errors=True)
 
     def open(self, path: Path) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class SentenceEncoder:
     def __init__(self, source: Source | None, backbone: T5, layers: int) -> None:
         self._backbone, self._layers = backbone, layers
         self._model: Any = None
+        self._known: dict[str, Tensor] = {}
         self.width = backbone.width
         if source:
             import transformers
@@ -38,9 +39,17 @@ class SentenceEncoder:
             self._tokenizer.pad_token = self._tokenizer.convert_ids_to_tokens(0)
             self.width = self._model.config.hidden_size
 
+    def remember(self, texts: Sequence[str]) -> Tensor:
+        """The vectors of texts that will come again, as those of training do every epoch."""
+        vectors = self(texts)
+        self._known = dict(zip(texts, vectors, strict=True))
+        return vectors
+
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """[texts, width]."""
+        if all(text in self._known for text in texts):
+            return torch.stack([self._known[text] for text in texts])
         vectors = torch.empty(len(texts), self.width, device=self._backbone.device)
         for batch in batches_by_length([len(text) for text in texts], 64, 8192):
             vectors[batch] = self._means([texts[index] for index in batch])

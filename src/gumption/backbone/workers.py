@@ -4,6 +4,7 @@ Only matrix products use all of torch's threads. Workers that each take a share 
 every core busy through the rest as well, since torch and numba let go of the interpreter's lock.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +14,13 @@ from typing import TypeVar
 import torch
 
 from gumption.backbone.layout import batches_by_length
+from gumption.backbone.memory import return_freed_memory
 
 T = TypeVar("T")
 R = TypeVar("R")
 _MOST_WORKERS = 4  # each holds a batch in memory
+_BATCHES_PER_TRIM = 32
+_batches_run = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ def map_batches(
     @torch.no_grad()
     def run(batch: list[int]) -> None:
         found.update(zip(batch, function([items[index] for index in batch]), strict=True))
+        if next(_batches_run) % _BATCHES_PER_TRIM == 0:
+            return_freed_memory()
 
     if workers == 1:
         for batch in batches:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gumption.data.benchmarks import BENCHMARKS, is_on_disk
 from gumption.data.examples import Example, fingerprint, group_key
-from gumption.data.files import load_examples
+from gumption.data.files import Reading, load_examples
 from gumption.errors import GumptionError
 
 _FROM_COMVE_TRAIN = ("comve-a", "comve-b", "comve-c", "comve-c-plus", "eg")
@@ -47,13 +47,14 @@ def _reasons(
             yield f"the model was trained on a file named {name}, perhaps an earlier copy of this"
 
 
-def _training_examples(entry: Mapping[str, str], paths: Sequence[str]) -> list[Example] | None:
+def _training_examples(entry: Mapping[str, Any], paths: Sequence[str]) -> list[Example] | None:
     """What a model was trained on, if that is still to be had without a download."""
     name = entry["name"]
     if name in BENCHMARKS:
         return load_examples(name, "train") if is_on_disk(name) else None
     for path in {name, *(each for each in paths if Path(each).name == name)} - {"-"}:
         with suppress(GumptionError):
-            if fingerprint(examples := load_examples(path, "train")) == entry["checksum"]:
+            examples = load_examples(path, "train", Reading(**entry.get("reading", {})))
+            if fingerprint(examples) == entry["checksum"]:
                 return examples
     return None

@@ -14,7 +14,6 @@ from gumption.engine import Gumption
 from gumption.errors import GumptionError, InputError
 from gumption.jobs.tasks import Task
 from gumption.results import Failure, Result
-from gumption.server.memory import return_freed_memory
 from gumption.server.refusals import Busy, log_crash
 
 # Work is counted in short sentences to check.
@@ -23,7 +22,6 @@ BATCH_WORK = 256
 _SENTENCE_BYTES = 64
 _EXTRA_WORK = {"check": 0, "answer": 1, "explain": 3}
 _LONGEST_PAUSE = 0.05
-_BATCHES_PER_TRIM = 32
 
 
 def estimate_work(task: Task, items: Sequence[Item], size: int) -> int:
@@ -61,7 +59,7 @@ class Batcher:
         self._running: list[_Request] = []
         self._arrival = asyncio.Event()
         self._dispatcher: asyncio.Task[None] | None = None
-        self._batches, self._seconds_per_work = 0, 0.01
+        self._seconds_per_work = 0.01
         self._expected, self._expected_by = 0, 0.0
 
     def load(self) -> None:
@@ -143,9 +141,7 @@ class Batcher:
                 self._waiting.append(request)
             elif not request.done.done():
                 request.done.set_result(request.results)
-        self._running, self._batches = [], self._batches + 1
-        if self._batches % _BATCHES_PER_TRIM == 0:
-            self._thread.submit(return_freed_memory)
+        self._running = []
 
     def _run(self, task: Task, items: list[Item]) -> list[Result]:
         """If the engine raises, halve the batch until only the items at fault fail."""

@@ -16,6 +16,7 @@ from gumption.answerer.calibration import Scored
 from gumption.answerer.losses import answer_loss, skill_loss
 from gumption.answerer.model import Answerer
 from gumption.answerer.queries import Query
+from gumption.answerer.sentences import OWN_BACKBONE
 from gumption.data.examples import Example, Labelled, Question
 from gumption.data.text import require_choices
 from gumption.errors import InputError
@@ -96,7 +97,11 @@ class AnswererTraining:
         assert skills
         texts = [item.query.text for item in chain(*self.train.values(), *self.held.values())]
         count = sum(map(len, self.train.values()))
-        sentences, labels = model.eval().embed_sentences(texts), model.skill_labels(texts)
+        # A backbone that is tuned changes the vectors that it gives.
+        changing = recipe.fine_tune and recipe.sentence_encoder == OWN_BACKBONE
+        encoder = model.eval().embed_sentences
+        sentences = encoder(texts) if changing else encoder.remember(texts)
+        labels = model.skill_labels(texts)
         skills.fit(sentences[:count], labels[:count])
         batches = shuffled_batches(count, recipe.skill_epochs, _SKILL_BATCH, recipe.seed)
 

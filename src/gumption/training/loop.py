@@ -16,9 +16,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from gumption.backbone.memory import keep_freed_memory
 from gumption.backbone.model import Model
 from gumption.errors import InputError, StorageError
-from gumption.training.memory import keep_freed_memory
 from gumption.training.team import Team
 
 log = logging.getLogger("gumption")

@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -72,8 +72,9 @@ def train(
         raise InputError(f"{out} is in use: choose a new or empty folder for the model")
 
     datasets = [load_examples(each, "train", reading) for each in chosen.data]
-    used = [
-        {"name": Path(each).name, "checksum": fingerprint(examples)}
+    how = {"reading": asdict(reading)} if reading and reading != Reading() else {}
+    used: list[dict[str, Any]] = [
+        {"name": Path(each).name, "checksum": fingerprint(examples), **how}
         for each, examples in zip(chosen.data, datasets, strict=True)
     ]
     if thresholds_only:
@@ -130,7 +131,7 @@ def _starting_model(
 def _refit(
     recipe: Recipe,
     datasets: Datasets,
-    used: list[dict[str, str]],
+    used: list[dict[str, Any]],
     start: Path | None,
     out: Path,
     device: str,
