@@ -83,7 +83,7 @@ class CausalModel(nn.Module):
                 elif isinstance(child, nn.Dropout):
                     setattr(module, name, Dropout(child.p))
         # Tied to the output layer, the table gets one dense gradient, and look-ups add only rows.
-        table = self.model.get_input_embeddings()
+        table: Any = self.model.get_input_embeddings()
         table.sparse = table.weight is self.model.get_output_embeddings().weight
         self.width: int = self.model.config.hidden_size
         self.end_token: int = self.model.config.eos_token_id
