@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from itertools import cycle, product
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,10 +13,12 @@ import toys
 from safetensors.torch import load_file
 
 import gumption
-from gumption.data.examples import Labelled, Question, hold_out
+from gumption.backbone.decoding import Hypothesis
+from gumption.data.examples import Explained, Labelled, Question, hold_out
 from gumption.errors import InputError, StorageError
 from gumption.explainer.model import Explainer
 from gumption.storage import Format
+from gumption.training import distil
 from gumption.training.loop import Stage, Stepper, fit
 from gumption.training.recipes import NAMED, load_recipe
 
@@ -253,3 +256,28 @@ def test_data_of_the_wrong_kind_or_one_label_is_refused(tmp_path, train_answerer
     rows = [("statement", "sensible"), *((food, "yes") for food in toys.FOODS)]
     with pytest.raises(InputError, match="no nonsense statement"):
         train_answerer(tmp_path / "model", data=toys.write_table(tmp_path / "yes.tsv", rows))
+
+
+def test_distilling_prefers_a_likely_explanation_that_the_critic_believes(
+    engine, models, monkeypatch
+):
+    model = Explainer.load(models[0], precision="float32")
+    model.recipe = model.recipe.model_copy(update={"distil_critic": str(models[1])})
+    beams = {"He never eats rock.": -1, "rock is food": -2, "rock is hard": -3, "rock is dry": -9}
+    found = [Hypothesis(model.backbone.tokenizer.encode(t), p, True) for t, p in beams.items()]
+    monkeypatch.setattr(distil, "beam_search", lambda *arguments: [found])
+
+    def reply(critic, queries):
+        return [SimpleNamespace(log_odds=-4 if "food" in q.text else 4) for q in queries]
+
+    monkeypatch.setattr(distil, "reply", reply)
+    batch = [(Explained("He eats rock.", "", ("no",)), engine.graph)]
+    (((example, _),),) = distil.distilled(model, [batch])
+    assert example.preferred == "rock is hard"
+
+
+def test_distilling_needs_a_trained_model_and_keeps_what_it_knew(tmp_path, models, train_explainer):
+    settings = {"distil_beams": 3, "distil_critic": str(models[1]), "fine_tune": True}
+    with pytest.raises(InputError, match="needs a trained model"):
+        train_explainer(tmp_path / "fresh", **settings)
+    assert train_explainer(tmp_path / "more", model=models[0], **settings)["concept_f1"] > 50

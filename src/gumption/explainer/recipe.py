@@ -50,6 +50,8 @@ class ExplainerRecipe(Recipe):
     joint_extractor_rate: PositiveFloat | None = None
     targets: PositiveInt | None = None
     concept_noise: Share = 0.0
+    distil_beams: NonNegativeInt = 0
+    distil_critic: str | None = None
     keep_best_by: Literal["bleu4", "loss"] = "bleu4"
 
     @model_validator(mode="after")

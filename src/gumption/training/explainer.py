@@ -8,6 +8,7 @@ from statistics import fmean
 from torch import Tensor
 
 from gumption.data.examples import Explained
+from gumption.errors import InputError
 from gumption.evaluation.explanations import explanation_metrics
 from gumption.evaluation.metrics import bridge_hit_rate
 from gumption.explainer.losses import explanations, joint_loss
@@ -15,11 +16,11 @@ from gumption.explainer.model import Explainer
 from gumption.graph.grounding import ground
 from gumption.graph.store import Graph
 from gumption.graph.words import split_words
+from gumption.training.distil import Batch, distilled
 from gumption.training.loop import Figures, Stage
 from gumption.training.order import shuffled_batches
 from gumption.training.warm_start import WarmStart
 
-Batch = list[tuple[Explained, Graph]]
 _VALIDATION_BATCH = 32
 
 
@@ -54,6 +55,10 @@ class ExplainerTraining:
         rate = recipe.joint_extractor_rate or recipe.learning_rate
         groups = [(generator, recipe.learning_rate), (extractor, rate)]
         batches, loss = self.batches(recipe.epochs), partial(self._loss, generate=True)
+        if recipe.distil_beams:
+            if fresh:
+                raise InputError("distil_beams needs a trained model to go on from")
+            batches = distilled(model, batches)
         stages = [Stage("explainer", batches, groups, loss, self.validate)]
         if fresh and recipe.extractor_epochs and recipe.concepts:
             batches, loss = (
