@@ -9,12 +9,15 @@ import random
 import resource
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import rivals
@@ -110,6 +113,22 @@ def memory() -> None:
             print(f"{name:28}{fresh.submit(peak_bytes).result() / 1e9:9.2f} GB")
 
 
+def scale() -> None:
+    """The command line, from process start, on a file and on one ten times as long."""
+    for rows in 1_000, 10_000:
+        with TemporaryDirectory() as folder:
+            source, output = Path(folder, "in.txt"), Path(folder, "out.csv")
+            source.write_text("\n".join(islice(cycle(inputs("comve-a")), rows)), encoding="utf-8")
+            command = [sys.executable, "-m", "gumption", "check", "--input", source]
+            began = time.perf_counter()
+            child = subprocess.Popen([*command, "--output", output], stderr=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+            if status:
+                sys.exit("The job failed.")
+            peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+            print(f"{rows:6,} rows {time.perf_counter() - began:7.1f} s {peak:6.2f} GB")
+
+
 JOBS: dict[str, Callable[[], None]] = {
     "explain": lambda: race(
         "comve-c",
@@ -122,6 +141,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "answer-yes-no": lambda: race("csqa2", 256, each("answer")),
     "start": start,
     "memory": memory,
+    "scale": scale,
 }
 
 if __name__ == "__main__":
