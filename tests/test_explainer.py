@@ -142,6 +142,20 @@ def test_an_echo_is_taken_only_when_no_other_beam_ended(t5, monkeypatch):
     assert model.generate(["rock"] * 3, [[1]] * 3) == ["rock is hard", "too dry", "not rock"]
 
 
+def test_only_an_echo_is_searched_for_again_without_the_margin(t5, engine, monkeypatch):
+    model, margins = untrained(t5, reject_echoes=True, beam_margin=1.0), []
+
+    def search(backbone, sources, *settings):
+        margins.extend([settings[-1]] * len(sources))
+        text = "too dry" if settings[-1] is None else "not rock"
+        return [[Hypothesis(backbone.tokenizer.encode(text), -1, True)] for _ in sources]
+
+    monkeypatch.setattr(explainer_module, "beam_search", search)
+    found = model.explain(["He eats ice.", "He eats rock."], engine.graph)
+    assert [each.explanation for each in found] == ["not rock", "too dry"]
+    assert margins == [1.0, 1.0, None]
+
+
 def test_the_most_informative_reference_is_the_target():
     references = ("Pigs cannot fly", "Pigs are pink", "pigs lack wings", "Flying needs big wings")
     example, recipe = Explained("Pigs fly", "", references), load_recipe("explainer", {})

@@ -93,10 +93,13 @@ def test_after_the_first_run_it_works_offline_and_without_transformers():
 
 
 @pytest.mark.parametrize("kind", ["explainer", "answerer"])
-def test_a_shipped_model_is_small_and_made_by_its_recipe(kind):
+def test_a_shipped_model_is_small_and_made_by_the_manuals_command(kind):
     assert sum(file.stat().st_size for file in (ASSETS / kind).iterdir()) <= 25_000_000
     manifest = json.loads((ASSETS / kind / "gumption.json").read_text())
-    recipe = load_recipe(kind, {})
+    manual = (ROOT / "docs" / "training.md").read_text(encoding="utf-8").replace("\\\n", "")
+    (command,) = re.findall(rf"^gumption train {kind} .*--out {kind}\b.*", manual, re.MULTILINE)
+    changes = {key: json.loads(value) for key, value in re.findall(r"--set (\w+)=(\S+)", command)}
+    recipe = load_recipe(kind, changes, further="--model" in command)
     assert type(recipe)(**manifest["recipe"]) == recipe
 
 

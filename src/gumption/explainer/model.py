@@ -107,32 +107,44 @@ class Explainer(Model[ExplainerRecipe]):
         return reading.tokens + self.backbone.tokenizer.encode(concepts)
 
     def explain(self, statements: Sequence[str], graph: Graph) -> list[Reasoning]:
-        """Explain each statement, sensible or not."""
-        lengths = [len(self.tokens(statement)) for statement in statements]
+        """Explain each statement, sensible or not. An echo is searched for again, on all beams."""
+        recipe = self.recipe
 
-        def explain(batch: Sequence[str]) -> list[Reasoning]:
-            return self._explain([self.read(statement, graph) for statement in batch])
+        def explain_all(texts: Sequence[str], margin: float | None) -> list[Reasoning]:
+            def explain(batch: Sequence[str]) -> list[Reasoning]:
+                return self._explain([self.read(text, graph) for text in batch], margin)
 
-        return map_batches(explain, statements, lengths, _BATCH, self.device)
+            lengths = [len(self.tokens(text)) for text in texts]
+            return map_batches(explain, texts, lengths, _BATCH, self.device)
 
-    def _explain(self, readings: Sequence[Reading]) -> list[Reasoning]:
+        found = explain_all(statements, recipe.beam_margin)
+        if recipe.reject_echoes and recipe.beam_margin is not None:
+            echoes = [i for i, text in enumerate(statements) if is_echo(text, found[i].explanation)]
+            again = explain_all([statements[index] for index in echoes], None)
+            for index, reasoning in zip(echoes, again, strict=True):
+                found[index] = reasoning
+        return found
+
+    def _explain(self, readings: Sequence[Reading], margin: float | None) -> list[Reasoning]:
         sources, bridges = [], []
         for reading, extraction in zip(readings, self.extract(readings), strict=True):
             members = self.select(reading, extraction)
             sources.append(self.generator_input(reading, members))
             bridges.append(describe_bridges(reading, extraction, members) if extraction else ())
-        texts = self.generate([reading.statement for reading in readings], sources)
+        texts = self.generate([reading.statement for reading in readings], sources, margin)
         return [
             Reasoning(text, tuple(map(reading.concept, range(reading.subgraph.sources))), found)
             for reading, text, found in zip(readings, texts, bridges, strict=True)
         ]
 
-    def generate(self, statements: Sequence[str], sources: Sequence[Tokens]) -> list[str]:
+    def generate(
+        self, statements: Sequence[str], sources: Sequence[Tokens], margin: float | None = None
+    ) -> list[str]:
         """Beam search. With `reject_echoes`, an echo is taken only if no other beam ended."""
         recipe, decode = self.recipe, self.backbone.tokenizer.decode
         searched = beam_search(
             self.backbone, sources, self.adapter(),
-            recipe.beams, recipe.max_tokens, recipe.length_penalty, recipe.beam_margin,
+            recipe.beams, recipe.max_tokens, recipe.length_penalty, margin,
         )  # fmt: skip
         texts = []
         for statement, found in zip(statements, searched, strict=True):
