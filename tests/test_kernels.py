@@ -70,7 +70,7 @@ def test_workers_return_results_in_order_and_leave_the_thread_count(count):
         assert not torch.is_grad_enabled()
         return [2 * item for item in batch]
 
-    found = map_batches(double, range(count), lengths, BatchSize(8, 100, 4), CPU)
+    found = map_batches(double, range(count), lengths, BatchSize(8, 100), CPU)
     assert found == list(range(0, 2 * count, 2))
     later = []
     thread = threading.Thread(target=lambda: later.append(torch.get_num_threads()))

@@ -11,7 +11,7 @@ from gumption.answerer.recipe import FORMS
 from gumption.backbone.workers import BatchSize, map_batches
 from gumption.results import Focus
 
-_BATCH = BatchSize(rows=64, tokens=768, shared_from=8)
+_BATCH = BatchSize(rows=48, tokens=640)
 _HEAT = 5  # the most choices that the benchmarks teach a model to read at once
 
 

@@ -25,11 +25,10 @@ _batches_run = itertools.count(1)
 
 @dataclass(frozen=True)
 class BatchSize:
-    """The most in one batch, and the fewest rows that are worth sharing among workers."""
+    """The most in one batch. What fits in one runs faster whole than shared among workers."""
 
     rows: int
     tokens: int
-    shared_from: int
 
 
 def map_batches(
@@ -41,12 +40,11 @@ def map_batches(
 ) -> list[R]:
     """`function`'s result for each item, from batches of like length, without gradients."""
     threads = torch.get_num_threads()
-    workers = min(_MOST_WORKERS, threads, 2 * len(items) // size.shared_from)
-    while workers > 1 and (threads % workers or device.type != "cpu"):
-        workers -= 1
-    workers = max(1, workers)
-    rounds = max(1, math.ceil(len(items) / (workers * size.rows)))
-    batches = batches_by_length(lengths, math.ceil(len(items) / (workers * rounds)), size.tokens)
+    needed = max(1, math.ceil(len(items) / size.rows), math.ceil(sum(lengths) / size.tokens))
+    most = min(_MOST_WORKERS, needed) if device.type == "cpu" else 1
+    workers = max(count for count in range(1, most + 1) if threads % count == 0)
+    even = math.ceil(len(items) / (workers * math.ceil(needed / workers)))
+    batches = batches_by_length(lengths, min(size.rows, even), size.tokens)
     found: dict[int, R] = {}
 
     @torch.no_grad()

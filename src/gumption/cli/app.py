@@ -1,5 +1,7 @@
 """The `gumption` command."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -49,6 +51,9 @@ class _Notices(logging.Handler):
 def main() -> None:
     """Run the command line. What a user can put right ends in one line and exit status 2."""
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # Imports make a million objects that live to the end. Collecting less often skips over them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show every text
     log = logging.getLogger("gumption")

@@ -24,7 +24,7 @@ log = logging.getLogger("gumption")
 Rows = Sequence[tuple[Row, Item]]
 Found = Iterator[tuple[str, Example | None]]  # a row's place, and its example unless unlabelled
 
-_PACKAGED = {"everyday-styles": ASSETS / "training" / "everyday-styles.tsv"}
+_PACKAGED = ("everyday-styles", "everyday-questions")
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "1"), True)
 _TRUTH |= dict.fromkeys(("no", "n", "false", "f", "0"), False)
 _EXPLANATION = re.compile(r"(explanation|reference|reason)s?\d*")
@@ -39,8 +39,11 @@ def load_examples(name: str, split: str, reading: Reading | None = None) -> list
     if name in BENCHMARKS:
         return read_benchmark(name, split)
     if name in _PACKAGED:  # taken as it is, like a benchmark
-        inputs = read_inputs(_PACKAGED[name], "statement")
-        return [each for _, each in _labelled(inputs, list(inputs), Reading()) if each]
+        inputs = read_inputs(ASSETS / "training" / f"{name}.tsv", None, Reading())
+        rows = list(inputs)
+        is_asked = inputs.what == "question"
+        found = _questions(inputs, rows) if is_asked else _labelled(inputs, rows, Reading())
+        return [each for _, each in found if each]
     if name != "-" and not Path(name).exists():
         raise InputError(f"'{name}' is neither a file nor one of {', '.join(BENCHMARKS)}")
     reading = reading or Reading()
@@ -108,8 +111,11 @@ def _labelled(inputs: Inputs, rows: Rows, reading: Reading) -> Found:
                 "or say which label means sensible with --sensible-value"
             )
         else:
-            group = " ".join(as_text(find(row.cells, "group")).split()) or group_key(texts[0])
-            yield row.where, Labelled(texts[0], group, meanings[value])
+            yield row.where, Labelled(texts[0], _group(row, texts[0]), meanings[value])
+
+
+def _group(row: Row, text: str) -> str:
+    return " ".join(as_text(find(row.cells, "group")).split()) or group_key(text)
 
 
 def _meanings(name: str, column: str, values: list[str], sensible: str | None) -> dict[str, bool]:
@@ -160,7 +166,7 @@ def _questions(inputs: Inputs, rows: Rows) -> Found:
         except InputError as error:
             raise InputError(f"{name}, {row.where}: {error}") from None
         asked = find(row.cells, inputs.columns[0])  # ComVE-B's statement, not our wording of it
-        group = group_key(asked if isinstance(asked, str) else texts[0])
+        group = _group(row, asked if isinstance(asked, str) else texts[0])
         yield row.where, Question(texts[0], group, choices, answer) if answer else None
 
 

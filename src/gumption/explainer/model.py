@@ -31,7 +31,7 @@ from gumption.graph.words import is_echo
 from gumption.results import BridgeConcept
 from gumption.storage import Format
 
-_BATCH = BatchSize(rows=32, tokens=640, shared_from=16)
+_BATCH = BatchSize(rows=32, tokens=640)
 
 
 @dataclass(frozen=True)

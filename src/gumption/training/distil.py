@@ -19,7 +19,7 @@ from gumption.storage import ASSETS
 
 log = logging.getLogger("gumption")
 Batch = list[tuple[Explained, Graph]]
-_BATCH = BatchSize(rows=32, tokens=640, shared_from=16)
+_BATCH = BatchSize(rows=32, tokens=640)
 _CRITIC_WEIGHT = 2.0
 
 
