@@ -3,8 +3,11 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tomllib
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -98,7 +101,10 @@ def test_a_shipped_model_is_small_and_made_by_the_manuals_command(kind):
     manifest = json.loads((ASSETS / kind / "gumption.json").read_text())
     manual = (ROOT / "docs" / "training.md").read_text(encoding="utf-8").replace("\\\n", "")
     (command,) = re.findall(rf"^gumption train {kind} .*--out {kind}\b.*", manual, re.MULTILINE)
-    changes = {key: json.loads(value) for key, value in re.findall(r"--set (\w+)=(\S+)", command)}
+    options = list(pairwise(shlex.split(command)))
+    changes = tomllib.loads("\n".join(value for option, value in options if option == "--set"))
+    if data := [value for option, value in options if option == "--data"]:
+        changes["data"] = data
     recipe = load_recipe(kind, changes, further="--model" in command)
     assert type(recipe)(**manifest["recipe"]) == recipe
 

@@ -58,8 +58,9 @@ def create_app(batcher: Batcher, access: Access) -> FastAPI:
 def create_server(app: FastAPI) -> uvicorn.Server:
     """It keeps no access log. Told to stop, it first finishes every request that it accepted."""
     config = uvicorn.Config(
-        app, log_level="warning", access_log=False, server_header=False, ws="none", lifespan="off"
-    )
+        app, log_config=None, log_level="warning", access_log=False, server_header=False, ws="none",
+        lifespan="off",
+    )  # fmt: skip
     return uvicorn.Server(config)
 
 
