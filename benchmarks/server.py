@@ -189,7 +189,7 @@ def main() -> None:
         against_python(engine, port, texts, "check", 256, CLIENTS)
         against_python(engine, port, texts, "explain", 96, CLIENTS)
         against_python(engine, port, texts[1024:], "check", 16, 1)
-        against_python(engine, port, texts[1024:], "explain", 4, 1)
+        against_python(engine, port, texts[1024:], "explain", 16, 1)
         health(port, texts[2048:])
         memory(process.pid, port, texts, given.requests)
         overload_then_stop(process, port, texts)

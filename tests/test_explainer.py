@@ -121,7 +121,9 @@ def test_bridge_concepts_are_neither_the_statements_words_nor_repeats(t5, tmp_pa
 
 def test_the_generator_takes_the_selected_concepts(engine, monkeypatch):
     model, seen = engine.explainer, []
-    monkeypatch.setattr(model, "generate", lambda texts, sources, margin: seen.extend(sources) or [""])
+    monkeypatch.setattr(
+        model, "generate", lambda texts, sources, margin: seen.extend(sources) or [""]
+    )
     (found,) = model.explain(["He eats rock."], engine.graph)
     concepts = " ".join(bridge.concept for bridge in found.bridge_concepts)
     assert found.bridge_concepts

@@ -14,6 +14,8 @@ import pytest
 from toys import write_table
 
 import gumption
+from gumption.backbone.int8 import weight_limit
+from gumption.data.files import load_examples
 from gumption.storage import ASSETS
 from gumption.training.recipes import load_recipe
 
@@ -70,6 +72,14 @@ def test_skills_and_focus_follow_the_question(question, skills, word):
     result = gumption.answer(question)
     assert max(result.skills, key=result.skills.get) in skills
     assert word in [each.word for each in result.focus[:2]]
+
+
+def test_a_row_does_not_depend_on_the_rows_beside_it():
+    if not weight_limit():
+        pytest.skip("this CPU does not compute in int8")
+    texts = [example.text for example in load_examples("everyday-styles", "train")[::50]]
+    alone = [gumption.check(text).plausibility for text in texts]
+    assert [each.plausibility for each in gumption.check(texts)] == pytest.approx(alone, abs=0.002)
 
 
 def test_both_models_share_one_backbone():

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from python_calamine import CalamineWorkbook
+import openpyxl
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,5 +28,5 @@ def test_the_tutorial_runs_and_training_helps(tmp_path):
     assert "vampire -NotHasA-> reflection" in explained
     before, after = map(float, re.search(r"^loss(.*)", retrained, re.MULTILINE)[1].split())
     assert after < before
-    rows = CalamineWorkbook.from_path(tmp_path / "reviewed.xlsx").get_sheet_by_index(0).to_python()
-    assert (len(rows), rows[0][:3]) == (201, ["statement", "sensible", "verdict"])
+    rows = list(openpyxl.load_workbook(tmp_path / "reviewed.xlsx").active.values)
+    assert (len(rows), rows[0][:3]) == (201, ("statement", "sensible", "verdict"))

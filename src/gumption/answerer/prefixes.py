@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gumption.answerer.recipe import FORMS, AnswererRecipe, Form
+from gumption.answerer.steady import WideLinear
 from gumption.backbone.t5_stack import Stack
 
 
@@ -33,8 +34,8 @@ class Prefixes(nn.Module):
         )
         self.general_mlp = _mlp(hidden, hidden, size) if hidden else nn.Identity()
         if recipe.dynamic_prefix:
-            self.dynamic_in = nn.Linear(skill_width, recipe.dynamic_bottleneck)
-            self.dynamic_out = nn.Linear(recipe.dynamic_bottleneck, recipe.dynamic_prefix * size)
+            self.dynamic_in = WideLinear(skill_width, recipe.dynamic_bottleneck)
+            self.dynamic_out = WideLinear(recipe.dynamic_bottleneck, recipe.dynamic_prefix * size)
 
     @torch.no_grad()
     def start_from(self, examples: Sequence[Tensor]) -> None:
@@ -60,7 +61,7 @@ class Prefixes(nn.Module):
         hidden = self.dynamic_in(dynamic_skills).tanh()
         if self.recipe.prompts:  # keep its steps as small as those of the general prefix
             hidden = hidden / hidden.shape[1]
-        return self._shaped(self.dynamic_out(hidden))
+        return self._shaped(self.dynamic_out(hidden).float())
 
     def _shaped(self, flat: Tensor) -> Tensor:
         """[B, ...] to the shape of `Adapter`'s prefixes."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gumption.answerer.recipe import AnswererRecipe
+from gumption.answerer.steady import WideLinear, widened
 from gumption.backbone.layout import Layout
 from gumption.errors import InputError
 
@@ -29,9 +30,9 @@ class Skills(nn.Module):
         self.register_buffer("means", torch.zeros(skills, sentence_width))
         self.register_buffer("centre", torch.zeros(sentence_width))
         self.register_buffer("spread", torch.ones(()))
-        self.narrow = nn.Linear(sentence_width, width) if recipe.skill_width else nn.Identity()
+        self.narrow = WideLinear(sentence_width, width) if recipe.skill_width else nn.Identity()
         self.attention = nn.Parameter(torch.eye(width).repeat(4, 1, 1))  # query, key, value, out
-        self.focus = nn.Linear(width, backbone_width)
+        self.focus = WideLinear(width, backbone_width)
 
     def fit(self, sentences: Tensor, labels: Tensor) -> None:
         """Eq. 2: a skill's vector is the mean of its questions'. One with none takes all."""
@@ -42,18 +43,20 @@ class Skills(nn.Module):
             self.spread.copy_((sentences - overall).std().clamp_min(1e-6))
 
     def _narrowed(self, sentences: Tensor) -> Tensor:
-        narrowed: Tensor = self.narrow((sentences - self.centre) / self.spread)
+        narrowed: Tensor = self.narrow((widened(sentences) - self.centre) / self.spread)
         return narrowed
 
     def dynamic_skill(self, sentences: Tensor) -> tuple[Tensor, Tensor]:
         """Eq. 3: each question's mix of the skills, [B, D], and the heads' mean weights, [B, S]."""
-        query, key, value, out = self.attention
+        query, key, value, out = widened(self.attention)
         skills, heads = self._narrowed(self.means), (self.recipe.skill_heads, -1)
         queries = (self._narrowed(sentences) @ query).unflatten(1, heads)
         keys, values = (skills @ key).unflatten(1, heads), (skills @ value).unflatten(1, heads)
         scores = torch.einsum("bhd,shd->bhs", queries, keys) / self.recipe.skill_temperature
         weights = scores.softmax(2)
-        return torch.einsum("bhs,shd->bhd", weights, values).flatten(1) @ out, weights.mean(1)
+        return torch.einsum("bhs,shd->bhd", weights, values).flatten(1) @ out, weights.mean(
+            1
+        ).float()
 
     def keyword_focus(self, states: Tensor, layout: Layout) -> Tensor:
         """Eq. 7 and 8: the log of each token's weight b, [B, L], from packed states.
@@ -62,7 +65,7 @@ class Skills(nn.Module):
         the skills', which leaves the heads only their scale.
         """
         heads, width = self.recipe.focus_heads, states.shape[1]
-        keys = nn.functional.layer_norm(states, (width,))  # T5's own states are tiny
+        keys = nn.functional.layer_norm(widened(states), (width,))  # T5's own states are tiny
         similarity = keys @ self.focus(self._narrowed(self.means)).T
         strongest: Tensor = similarity.amax(1) / (heads * (width / heads) ** 0.5)
-        return (layout.pad(strongest) + layout.mask()).log_softmax(1)
+        return (layout.pad(strongest) + layout.mask()).log_softmax(1).float()
