@@ -15,7 +15,7 @@ def main() -> None:
     pairs = list(zip(map(default.check, texts[:ALONE]), default.check(texts), strict=False))
     same = sum(alone.verdict == batched.verdict for alone, batched in pairs)
     gap = max(abs(alone.plausibility - batched.plausibility) for alone, batched in pairs)
-    print(f"Alone and in a batch: {same} of {ALONE} verdicts equal, plausibility within {gap:.4f}")
+    print(f"Alone and in a batch: {same} of {ALONE} verdicts equal, plausibility within {gap:.1e}")
     for data in sys.argv[1:] or METRICS:
         metric = METRICS.get(data, "accuracy")
         found = [gumption.evaluate(data, engine=e).metrics[metric].value for e in (default, exact)]

@@ -1,7 +1,6 @@
 """The public face: both models and a graph, each loaded when it is first needed."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from gumption.data.text import require_choices, require_text
 from gumption.errors import InputError, StorageError
 from gumption.results import Answer, Check, Explanation, Failure
-from gumption.storage import ASSETS, read_manifest
+from gumption.storage import ASSETS, PathLike, as_paths, read_manifest
 
 if TYPE_CHECKING:
     from gumption.answerer.checking import Pending
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from gumption.explainer.model import Explainer
     from gumption.graph.store import Graph
 
-PathLike = str | os.PathLike[str]
 Asked = str | tuple[str, Sequence[str]] | Mapping[str, Any]
 P = TypeVar("P")
 R = TypeVar("R")
@@ -46,9 +44,9 @@ class Gumption:
         block: PathLike | Iterable[PathLike] = (),
     ) -> None:
         self._graph, self._device, self._precision = graph, device, precision
-        self._facts, self._block = _paths(facts), _paths(block)
+        self._facts, self._block = as_paths(facts), as_paths(block)
         given: dict[str, Path] = {}
-        for folder in _paths(model):
+        for folder in as_paths(model):
             kind = read_manifest(folder, "model")["kind"]
             if kind not in ("explainer", "answerer"):
                 raise StorageError(f"{folder} holds a {kind}, not a model")
@@ -192,10 +190,6 @@ class Gumption:
             )
             for name, (question, choices, _), found in zip(ids, asked, replies, strict=True)
         ]  # fmt: skip
-
-
-def _paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
-    return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def _require_probability(threshold: float | None) -> None:

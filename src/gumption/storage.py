@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,12 @@ from gumption.errors import StorageError
 
 ASSETS = Path(__file__).parent / "assets"
 MANIFEST = "gumption.json"
+PathLike = str | os.PathLike[str]
+
+
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    """One path or several, as a list."""
+    return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def cache_folder() -> Path:

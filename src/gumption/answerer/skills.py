@@ -54,9 +54,8 @@ class Skills(nn.Module):
         keys, values = (skills @ key).unflatten(1, heads), (skills @ value).unflatten(1, heads)
         scores = torch.einsum("bhd,shd->bhs", queries, keys) / self.recipe.skill_temperature
         weights = scores.softmax(2)
-        return torch.einsum("bhs,shd->bhd", weights, values).flatten(1) @ out, weights.mean(
-            1
-        ).float()
+        mixed = torch.einsum("bhs,shd->bhd", weights, values).flatten(1) @ out
+        return mixed, weights.mean(1).float()
 
     def keyword_focus(self, states: Tensor, layout: Layout) -> Tensor:
         """Eq. 7 and 8: the log of each token's weight b, [B, L], from packed states.

@@ -2,18 +2,16 @@
 
 import csv
 import json
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatch
 from itertools import cycle
-from pathlib import Path
 
-from gumption.data.downloads import SOURCES, fetch
+from gumption.data.downloads import SOURCES, fetch, local_path
 from gumption.data.examples import Example, Explained, Labelled, Question, group_key
 from gumption.data.text import tidy
 from gumption.errors import InputError
-from gumption.storage import ASSETS, cache_folder
+from gumption.storage import ASSETS
 from gumption.tables import read_cells, read_lines
 
 # ComVE-B has no question, only a statement. Dev and test are asked in wordings that train lacks.
@@ -132,8 +130,7 @@ def read_benchmark(name: str, split: str) -> list[Example]:
 
 def is_on_disk(name: str) -> bool:
     """Whether a benchmark's train split can be read with no download."""
-    folder = Path(os.environ.get("GUMPTION_DATA") or cache_folder() / "data")
     family, *task = name.upper().split("-")
     pattern = f"{family.lower()}/train/subtask{task[0]}_*" if task else f"{name}/*train*"
     listed = [each for each in json.loads(SOURCES.read_bytes()) if fnmatch(each, pattern)]
-    return all((folder / each).is_file() for each in listed)
+    return all(local_path(each).is_file() for each in listed)

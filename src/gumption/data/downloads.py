@@ -15,6 +15,11 @@ def listed_checksum(name: str) -> str:
     return str(_source(name)["sha256"])
 
 
+def local_path(name: str) -> Path:
+    """Where a listed file is, or would be once fetched."""
+    return Path(os.environ.get("GUMPTION_DATA") or cache_folder() / "data", name)
+
+
 def fetch(name: str, *, progress: bool = False) -> Path:
     """The file that `downloads.json` lists under `name`."""
     if folder := os.environ.get("GUMPTION_DATA"):
@@ -23,7 +28,7 @@ def fetch(name: str, *, progress: bool = False) -> Path:
         return Path(folder, name)
     import pooch
 
-    source, path = _source(name), _download_path(name)
+    source, path = _source(name), local_path(name)
     downloader = pooch.HTTPDownloader(progressbar=progress, chunk_size=1 << 16)
     try:
         pooch.retrieve(
@@ -37,12 +42,8 @@ def fetch(name: str, *, progress: bool = False) -> Path:
 def discard(name: str) -> None:
     """Delete the downloaded copy of a file. GUMPTION_DATA's is the user's, and stays."""
     if not os.environ.get("GUMPTION_DATA"):
-        _download_path(name).unlink(missing_ok=True)
+        local_path(name).unlink(missing_ok=True)
 
 
 def _source(name: str) -> dict[str, str]:
     return dict(json.loads(SOURCES.read_bytes())[name])
-
-
-def _download_path(name: str) -> Path:
-    return cache_folder() / "data" / name

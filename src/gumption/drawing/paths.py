@@ -13,7 +13,8 @@ from statistics import mean
 
 from gumption.drawing.markup import Markup, tag
 from gumption.drawing.phrases import fact_phrase, relation_phrase
-from gumption.results import BridgeConcept, Edge, Path
+from gumption.drawing.text import walk
+from gumption.results import BridgeConcept, Edge
 
 _LETTER, _SMALL_LETTER, _LINE = 8.4, 6.2, 16  # no font is known here, so these are generous
 _BEND, _ARROW = 30, 9
@@ -26,14 +27,6 @@ class Stop:
 
     concept: str
     via: tuple[Edge, ...] | None
-
-
-def walk(path: Path, end: str) -> list[str]:
-    """The concepts on a path that ends at `end`, in the order walked."""
-    concepts = [end]
-    for edge in reversed(path.edges):
-        concepts.insert(0, edge.head if edge.tail == concepts[0] else edge.tail)
-    return concepts
 
 
 def draw_paths(bridge: BridgeConcept, downwards: bool) -> Markup:

@@ -22,14 +22,20 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def walk(path: Path, end: str) -> list[str]:
+    """The concepts on a path that ends at `end`, in the order walked."""
+    concepts = [end]
+    for edge in reversed(path.edges):
+        concepts.insert(0, edge.head if edge.tail == concepts[0] else edge.tail)
+    return concepts
+
+
 def chain(path: Path, end: str) -> str:
     """A path that ends at the concept `end`, with each arrow from a fact's head to its tail."""
-    text = end
-    for edge in reversed(path.edges):
-        if edge.tail == end:
-            text, end = f"{edge.head} -{edge.relation}-> {text}", edge.head
-        else:
-            text, end = f"{edge.tail} <-{edge.relation}- {text}", edge.tail
+    text, *reached = walk(path, end)
+    for edge, concept in zip(path.edges, reached, strict=True):
+        arrow = f"-{edge.relation}->" if edge.tail == concept else f"<-{edge.relation}-"
+        text += f" {arrow} {concept}"
     return text
 
 

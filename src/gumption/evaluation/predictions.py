@@ -12,7 +12,7 @@ from typing import Any
 from gumption.data.examples import Example, Explained, Labelled, Question, group_key
 from gumption.errors import InputError
 from gumption.results import Result
-from gumption.tables import as_text, column_key, read_lines, read_table
+from gumption.tables import Source, as_text, column_key, read_lines, read_table
 
 Row = dict[str, Any]
 Given = str | os.PathLike[str] | Iterable[str | float | Mapping[str, Any] | Result]
@@ -53,7 +53,7 @@ def read_rows(given: Given) -> tuple[str, list[Row]]:
     if not isinstance(given, str | os.PathLike):
         return "the list", [_as_row(each) for each in given]
     path = Path(given)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = Source.of(path).suffix
     if suffix in _TABLES:
         return str(path), _table_rows(path)
     lines = [line.strip() for line in read_lines(path)]

@@ -5,12 +5,13 @@ from dataclasses import asdict
 
 from gumption.data.examples import Explained, Labelled
 from gumption.data.files import Reading
-from gumption.engine import Gumption, PathLike
+from gumption.engine import Gumption
 from gumption.errors import InputError
 from gumption.evaluation.predictions import Row
 from gumption.evaluation.report import Report
 from gumption.evaluation.scoring import Dataset, score_dataset
 from gumption.results import Failure
+from gumption.storage import PathLike
 
 
 def evaluate(

@@ -9,7 +9,6 @@ from typing import Any
 from gumption.data.benchmarks import BENCHMARKS, UNLABELLED
 from gumption.data.examples import Example, Explained, Labelled
 from gumption.data.files import Reading, load_examples
-from gumption.engine import PathLike
 from gumption.errors import InputError
 from gumption.evaluation import tasks
 from gumption.evaluation.contamination import contamination
@@ -22,7 +21,7 @@ from gumption.evaluation.predictions import (
     read_predictions,
 )
 from gumption.evaluation.report import Baseline, Comparison, Disagreement, Report
-from gumption.storage import ASSETS, read_manifest
+from gumption.storage import ASSETS, PathLike, read_manifest
 
 
 @dataclass(frozen=True)

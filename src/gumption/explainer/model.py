@@ -31,7 +31,7 @@ from gumption.graph.words import is_echo
 from gumption.results import BridgeConcept
 from gumption.storage import Format
 
-_BATCH = BatchSize(rows=32, tokens=640)
+BATCH_SIZE = BatchSize(rows=32, tokens=640)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Explainer(Model[ExplainerRecipe]):
                 return self._explain([self.read(text, graph) for text in batch], margin)
 
             lengths = [len(self.tokens(text)) for text in texts]
-            return map_batches(explain, texts, lengths, _BATCH, self.device)
+            return map_batches(explain, texts, lengths, BATCH_SIZE, self.device)
 
         found = explain_all(statements, recipe.beam_margin)
         if recipe.reject_echoes and recipe.beam_margin is not None:

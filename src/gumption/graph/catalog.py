@@ -12,10 +12,9 @@ import platformdirs
 from gumption.errors import InputError, StorageError
 from gumption.graph.edits import EDIT, apply_edit, plan_edit
 from gumption.graph.store import FORMAT, Graph, Stored
-from gumption.storage import ASSETS, Format, cache_folder, checksum
+from gumption.storage import ASSETS, Format, PathLike, as_paths, cache_folder, checksum
 
 STARTER = ASSETS / "starter-facts.tsv"
-PathLike = str | os.PathLike[str]
 
 
 def conceptnet_folder() -> Path:
@@ -85,7 +84,7 @@ def _digest(checksums: object) -> str:
 
 
 def _files(given: PathLike | Iterable[PathLike]) -> list[Path]:
-    files = list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
+    files = as_paths(given)
     for file in files:
         if not file.is_file():
             cause = "it is not a file" if file.exists() else "it does not exist"

@@ -11,12 +11,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from itertools import chain
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, cast
 
 from gumption.errors import InputError
 from gumption.tables.rows import MAX_CELL, as_text, is_missing
+from gumption.tables.text import Source
 
 Record = Mapping[str, Any]
 _FORMATS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
@@ -39,7 +39,7 @@ class Survey:
 
 def output_format(name: str) -> str:
     """The suffix that decides how a file of this name is written."""
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    suffix = Source.of(name).suffix
     if suffix not in _FORMATS:
         raise InputError(f"cannot tell how to write {name}: end it in {', '.join(_FORMATS)}")
     return suffix

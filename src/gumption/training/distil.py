@@ -10,16 +10,15 @@ import numpy as np
 from gumption.answerer.answering import reply
 from gumption.answerer.model import Answerer
 from gumption.backbone.decoding import Hypothesis, beam_search
-from gumption.backbone.workers import BatchSize, map_batches
+from gumption.backbone.workers import map_batches
 from gumption.data.examples import Explained
-from gumption.explainer.model import Explainer
+from gumption.explainer.model import BATCH_SIZE, Explainer
 from gumption.graph.store import Graph
 from gumption.graph.words import is_echo
 from gumption.storage import ASSETS
 
 log = logging.getLogger("gumption")
 Batch = list[tuple[Explained, Graph]]
-_BATCH = BatchSize(rows=32, tokens=640)
 _CRITIC_WEIGHT = 2.0
 
 
@@ -45,7 +44,7 @@ def distilled(model: Explainer, batches: Sequence[Batch]) -> list[Batch]:
     lengths = [len(model.tokens(example.text)) for example, _ in items]
     found = [
         {decode(each.tokens): each.log_probability for each in reversed(beams) if each.ended}
-        for beams in map_batches(search, items, lengths, _BATCH, model.device)
+        for beams in map_batches(search, items, lengths, BATCH_SIZE, model.device)
     ]
     texts = sorted(set().union(*found))
     replies = reply(critic, [critic.queries.statement(text) for text in texts])

@@ -110,7 +110,7 @@ def fit(model: Model[Any], stage: Stage, work: Path, out: Path | None) -> Figure
             loss = stepper.step(state.step)
             state.step += 1
             bar.update(task, advance=1, description=f"{stage.name}, loss {loss:.3f}")
-            if state.step in validated and _validate(model, stage, state):
+            if state.step in validated and _validate(model, stage, state, leads):
                 best = {name: value.clone() for name, value in model.weights().items()}
                 if out and leads:
                     model.save(out)
@@ -129,13 +129,13 @@ def _rate_share(step: int, steps: int, warmup: float, decay: bool) -> float:
     return (steps - step) / (steps - rising) if decay else 1.0
 
 
-def _validate(model: Model[Any], stage: Stage, state: _Progress) -> bool:
+def _validate(model: Model[Any], stage: Stage, state: _Progress, leads: bool) -> bool:
     """Whether the model is the best so far."""
     model.eval()
     with torch.no_grad():
         score, figures = stage.validate()
     listed = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
-    if Team(model.device).leads:
+    if leads:
         log.info("%s, step %d of %d, held out: %s", stage.name, state.step, stage.steps, listed)
     if score < state.best_score:
         return False

@@ -22,12 +22,11 @@ from gumption.backbone.model import Model
 from gumption.backbone.recipe import Recipe
 from gumption.data.examples import Example, Explained, Labelled, fingerprint, hold_out
 from gumption.data.files import Reading, load_examples
-from gumption.engine import PathLike
 from gumption.errors import InputError, StorageError
 from gumption.explainer.model import Explainer
 from gumption.explainer.recipe import ExplainerRecipe
 from gumption.graph.catalog import open_graph
-from gumption.storage import ASSETS, is_taken
+from gumption.storage import ASSETS, PathLike, is_taken
 from gumption.training.answerer import AnswererTraining
 from gumption.training.explainer import ExplainerTraining, training_vocabulary
 from gumption.training.loop import Figures, Stage, fit
