@@ -160,7 +160,7 @@ class CausalDecoding:
     def __init__(self, model: CausalModel, sources: Sequence[Tokens]) -> None:
         cells = _Rows.pack(sources, [()] * len(sources), 0).tensor(model.device)
         self._model, self._real = model, cells[2] >= 0
-        self._cache = model.run_cells(cells, use_cache=True).past_key_values
+        self._cache = model.run_cells(cells, use_cache=True).cache
 
     def step(self, parents: Tensor, tokens: Tensor) -> Tensor:
         parents, tokens = parents.to(self._model.device), tokens.to(self._model.device)
