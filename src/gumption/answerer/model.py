@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from gumption.answerer.prefixes import Prefixes
-from gumption.answerer.queries import LETTERS, YES_NO, Query, QueryWriter
+from gumption.answerer.queries import LETTERS, Query, QueryWriter
 from gumption.answerer.recipe import FORMS, AnswererRecipe
 from gumption.answerer.seeds import Seeds
 from gumption.answerer.sentences import OWN_BACKBONE, SentenceEncoder
@@ -20,6 +20,7 @@ from gumption.backbone.model import Model
 from gumption.backbone.protocol import Adapter
 from gumption.backbone.t5 import T5
 from gumption.backbone.tokenizer import Tokens
+from gumption.data.examples import YES_NO
 from gumption.errors import InputError
 from gumption.storage import Format
 

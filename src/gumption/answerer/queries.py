@@ -9,9 +9,9 @@ from itertools import chain
 from gumption.answerer.recipe import AnswererRecipe, Form
 from gumption.answerer.seeds import Seeds
 from gumption.backbone.tokenizer import Tokenizer, Tokens
+from gumption.data.examples import YES_NO
 from gumption.data.text import tidy
 
-YES_NO = ("yes", "no")
 LETTERS = string.ascii_uppercase + "abcdef"
 
 

@@ -9,6 +9,10 @@ from typing import TypeVar
 
 from gumption.errors import InputError
 
+YES_NO = ("yes", "no")
+TRUTH = dict.fromkeys(("yes", "y", "true", "t", "1"), True)
+TRUTH |= dict.fromkeys(("no", "n", "false", "f", "0"), False)
+
 
 @dataclass(frozen=True)
 class Example:
@@ -74,6 +78,14 @@ def hold_out(datasets: Sequence[Sequence[E]], groups: int) -> tuple[list[list[E]
         for examples in datasets
     ]
     return kept, held
+
+
+def require_both_labels(datasets: Sequence[Sequence[Example]], where: str) -> None:
+    """Refuse labelled statements that are all of one kind. `where` is what they would be."""
+    labels = {each.sensible for own in datasets for each in own if isinstance(each, Labelled)}
+    if len(labels) == 1:
+        missing = "nonsense" if labels.pop() else "sensible"
+        raise InputError(f"no {missing} statement would be {where}: add more of them")
 
 
 def _shuffled(name: str) -> bytes:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gumption.data.benchmarks import BENCHMARKS, read_benchmark
-from gumption.data.examples import Example, Explained, Labelled, Question, group_key
+from gumption.data.examples import TRUTH, Example, Explained, Labelled, Question, group_key
 from gumption.data.inputs import Inputs, Item, Reading, as_list, find, named_column, read_inputs
 from gumption.data.layouts import with_labels
 from gumption.data.text import require_choices, require_text
@@ -25,8 +25,6 @@ Rows = Sequence[tuple[Row, Item]]
 Found = Iterator[tuple[str, Example | None]]  # a row's place, and its example unless unlabelled
 
 _PACKAGED = ("everyday-styles", "everyday-questions")
-_TRUTH = dict.fromkeys(("yes", "y", "true", "t", "1"), True)
-_TRUTH |= dict.fromkeys(("no", "n", "false", "f", "0"), False)
 _EXPLANATION = re.compile(r"(explanation|reference|reason)s?\d*")
 _ANSWERS = ("answer", "answerkey", "correct answer")
 
@@ -121,12 +119,12 @@ def _group(row: Row, text: str) -> str:
 def _meanings(name: str, column: str, values: list[str], sensible: str | None) -> dict[str, bool]:
     """Whether each label means sensible."""
     if sensible is None and column_key(column) == "sensible":
-        return _TRUTH
+        return TRUTH
     holds = f"{name} has {quoted(values) or 'nothing'} under {column}"
     if sensible is None:
         raise InputError(f"{holds}: say which means sensible with --sensible-value")
-    wanted = _TRUTH.get(_plain(sensible), _plain(sensible))
-    kinds = {value: _TRUTH.get(value, value) for value in values}
+    wanted = TRUTH.get(_plain(sensible), _plain(sensible))
+    kinds = {value: TRUTH.get(value, value) for value in values}
     expected = {True, False} if isinstance(wanted, bool) else {wanted}
     if expected.isdisjoint(kinds.values()):
         raise InputError(f"{holds}, and never '{sensible}': correct --sensible-value")
@@ -173,9 +171,9 @@ def _questions(inputs: Inputs, rows: Rows) -> Found:
 def _answer(given: str, choices: list[tuple[str, str]], is_key: bool) -> str:
     """The choice that `given` spells out or gives the letter of."""
     if not choices:
-        if _plain(given) not in _TRUTH:
+        if _plain(given) not in TRUTH:
             raise InputError(f"with no choices, the answer must be yes or no, not '{given}'")
-        return "yes" if _TRUTH[_plain(given)] else "no"
+        return "yes" if TRUTH[_plain(given)] else "no"
     by_text = [text for _, text in choices if text == given]
     by_text += [text for _, text in choices if _plain(text) == _plain(given)]
     by_letter = [text for letter, text in choices if _plain(letter) == _plain(given)]

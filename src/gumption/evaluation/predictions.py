@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gumption.data.examples import Example, Explained, Labelled, Question, group_key
+from gumption.data.examples import TRUTH, YES_NO, Example, Explained, Labelled, Question, group_key
 from gumption.errors import InputError
 from gumption.results import Result
 from gumption.tables import Source, as_text, column_key, read_lines, read_table
@@ -18,10 +18,9 @@ Row = dict[str, Any]
 Given = str | os.PathLike[str] | Iterable[str | float | Mapping[str, Any] | Result]
 
 FIELDS = {Explained: "explanation", Labelled: "plausibility", Question: "answer"}
-YES_NO = ("yes", "no")
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json")
 _PLAIN = "prediction"
-_TRUTH = {"yes": 1, "true": 1, "sensible": 1, "no": 0, "false": 0, "nonsense": 0}
+_TRUTH = TRUTH | {"sensible": True, "nonsense": False}
 
 
 @dataclass(frozen=True)
@@ -237,7 +236,7 @@ def _plausibility(text: str) -> float | None:
 def _choice(text: str, choices: Sequence[str]) -> str:
     """The choice that `text` names: exactly, by its letter, or in other capitals."""
     if not choices:
-        return {1: "yes", 0: "no", None: text}[(_TRUTH | {"1": 1, "0": 0}).get(_bare(text))]
+        return {True: "yes", False: "no", None: text}[_TRUTH.get(_bare(text))]
     exact = {" ".join(choice.split()): choice for choice in choices}
     lettered = dict(zip(string.ascii_uppercase, choices, strict=False))
     loose = {_bare(name): choice for name, choice in (lettered | exact).items()}

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from gumption.answerer.seeds import Seeds, read_seeds
-from gumption.data.examples import Example, Explained, Labelled, Question
+from gumption.data.examples import YES_NO, Example, Explained, Labelled, Question
 from gumption.evaluation import concepts, measures, overlap
 from gumption.evaluation.measures import Measure, share
-from gumption.evaluation.predictions import YES_NO, Prediction, Predictions
+from gumption.evaluation.predictions import Prediction, Predictions
 
 Measures = dict[str, Measure]
 NEED_EXTRA = ("rouge2", "rougeL_f1", "meteor")

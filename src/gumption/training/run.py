@@ -20,7 +20,14 @@ from gumption.backbone.hub import Source
 from gumption.backbone.load import find_device
 from gumption.backbone.model import Model
 from gumption.backbone.recipe import Recipe
-from gumption.data.examples import Example, Explained, Labelled, fingerprint, hold_out
+from gumption.data.examples import (
+    Example,
+    Explained,
+    Labelled,
+    fingerprint,
+    hold_out,
+    require_both_labels,
+)
 from gumption.data.files import Reading, load_examples
 from gumption.errors import InputError, StorageError
 from gumption.explainer.model import Explainer
@@ -32,7 +39,7 @@ from gumption.training.explainer import ExplainerTraining, training_vocabulary
 from gumption.training.loop import Figures, Stage, fit
 from gumption.training.recipes import load_recipe
 from gumption.training.team import Team
-from gumption.training.thresholds import fit_verdicts, score_statements, verdict_figures
+from gumption.training.thresholds import refit
 
 log = logging.getLogger("gumption")
 Datasets = Sequence[Sequence[Example]]
@@ -77,7 +84,7 @@ def train(
         for each, examples in zip(chosen.data, datasets, strict=True)
     ]
     if thresholds_only:
-        return _refit(chosen, datasets, used, start, out, device)
+        return _compared(*refit(chosen, datasets, used, start, out, device))
     team = Team(find_device(device))
     torch.manual_seed(chosen.seed)
     kept, held = _split(chosen, datasets)
@@ -127,42 +134,6 @@ def _starting_model(
     return ASSETS / recipe if shipped and "data" in changes and not fresh else None
 
 
-def _refit(
-    recipe: Recipe,
-    datasets: Datasets,
-    used: list[dict[str, Any]],
-    start: Path | None,
-    out: Path,
-    device: str,
-) -> Figures:
-    """Fit verdicts on every statement, or on the held-out ones of data that was trained on."""
-    if not (start and isinstance(recipe, AnswererRecipe)):
-        raise InputError("refitting thresholds needs an answerer's recipe, and data or a model")
-    for name, examples in zip(recipe.data, datasets, strict=True):
-        if not all(isinstance(example, Labelled) for example in examples):
-            raise InputError(f"{name} has no statements labelled sensible or not to refit on")
-    model = Answerer.load(start, device, recipe.precision)
-    if "check" not in model.learned["forms"]:
-        raise InputError(f"the answerer in {start} was trained on no labelled statements")
-    seen = {each["checksum"] for each in model.provenance["data"]}
-    held = [
-        hold_out([examples], model.recipe.held_out)[1][0]
-        if record["checksum"] in seen
-        else examples
-        for record, examples in zip(used, datasets, strict=True)
-    ]
-    _require_both_labels(held, "fitted on")
-    limits = recipe.model_dump(include={"false_alarms", "unsure", "nonsense_share"})
-    model.recipe = model.recipe.model_copy(update=limits)
-    scored = score_statements(model, cast("Sequence[Sequence[Labelled]]", held))
-    every = [odds for own, _ in scored for odds in own], [each for _, own in scored for each in own]
-    before = verdict_figures(model, every)
-    fit_verdicts(model, scored)
-    model.provenance["thresholds"] = used
-    model.save(out)
-    return _compared(before, verdict_figures(model, every))
-
-
 def _names(paths: Sequence[PathLike] | PathLike) -> list[str]:
     return [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
@@ -174,16 +145,9 @@ def _split(recipe: Recipe, datasets: Datasets) -> tuple[Datasets, Datasets]:
     kept, held = hold_out(datasets, recipe.held_out)
     if not all(kept):
         raise InputError("too few different examples are left to train on after holding some out")
-    _require_both_labels(kept, "trained on")
-    _require_both_labels(held, "held out")
+    require_both_labels(kept, "trained on")
+    require_both_labels(held, "held out")
     return kept, held
-
-
-def _require_both_labels(datasets: Datasets, where: str) -> None:
-    labels = {each.sensible for own in datasets for each in own if isinstance(each, Labelled)}
-    if len(labels) == 1:
-        missing = "nonsense" if labels.pop() else "sensible"
-        raise InputError(f"no {missing} statement would be {where}: add more of them")
 
 
 def _explainer(
