@@ -86,6 +86,21 @@ def _measured_on(figures: Figures, names: list[str]) -> Parts:
         yield f"Measured on {' and '.join(graphs)}."
 
 
+def _unequal_steps(figures: Figures, *names: str) -> Parts:
+    """A warning, if runs that are compared kept their best models at different steps."""
+    steps = {
+        name: ", ".join(str(own["provenance"]["step"]) for own in saved)
+        for name in names
+        if (saved := figures.saved(name, "settings.json"))
+    }
+    if len(set(steps.values())) > 1:
+        kept = " and ".join(f"step {own} of `{name}`" for name, own in steps.items())
+        yield (
+            f"The held-out slice chose {kept}. A difference between them may come from the length "
+            "of training, which the intervals do not cover."
+        )
+
+
 def _ji_table_1(figures: Figures) -> Parts:
     keys = [*quoted.EXPLANATION_METRICS, "echo_rate"]
     copying = figures.trivial("bridge")
@@ -101,6 +116,7 @@ def _ji_table_1(figures: Figures) -> Parts:
     targets = zip(_MAIN, quoted.JI_TABLE_2["bridge"][1], strict=True)
     lines = [target("with bridge concepts", k, ours.get(k), theirs) for k, theirs in targets]
     yield "\n".join(lines + [finding(_COMPONENTS["gpt2"], k, gains.get(k)) for k in _MAIN])
+    yield from _unequal_steps(figures, "bridge", "gpt2")
 
 
 def _ji_table_2(figures: Figures) -> Parts:
@@ -208,6 +224,8 @@ def _bao_table_3(figures: Figures) -> Parts:
         for data, own in zip(QUESTION_SETS, quoted.BAO_TABLES_3_AND_4["dscqa"][1], strict=True)
     ]
     yield "\n".join([*lines, *_accuracy_findings(figures, "", ["prefix"])])
+    for data in QUESTION_SETS:
+        yield from _unequal_steps(figures, f"{data}-dscqa", f"{data}-prefix")
 
 
 def _bao_table_4(figures: Figures) -> Parts:

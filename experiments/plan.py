@@ -84,8 +84,8 @@ def plan(paper: bool = False) -> list[Run]:
 
 def _headlines(paper: bool) -> Iterator[Run]:
     bridge, dscqa = ("bridge-paper", "dscqa-paper") if paper else ("bridge-cpu", "dscqa-cpu")
-    yield Run("bridge", bridge, "eg", 60, concept_counts=CONCEPT_COUNTS)
-    yield Run("gpt2", bridge, "eg", 40, NO_CONCEPTS)
+    yield Run("bridge", bridge, "eg", 70, concept_counts=CONCEPT_COUNTS)
+    yield Run("gpt2", bridge, "eg", 35, NO_CONCEPTS)
     for data in QUESTION_SETS:
         yield Run(f"{data}-dscqa", dscqa, data, 55)
         yield Run(f"{data}-prefix", dscqa, data, 40, NO_SKILLS)
