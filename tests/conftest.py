@@ -61,14 +61,14 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def train_explainer(t5, files):
-    def run(out, recipe="explainer", resume=False, model=None, **changes):
+    def run(out, recipe="explainer", resume=False, model=None, device=toys.DEVICE, **changes):
         settings = {"backbone": str(t5), "precision": "float32", "batch_size": 8, "epochs": 1}
         settings |= {"validations": 1, "max_tokens": 8}
         if recipe == "explainer":
             settings |= {"width": 16, "warm_start_epochs": 2, "lora_layers": "."}
         return gumption.train(
             recipe, out, data=files["explain"], graphs=files["facts"], resume=resume, model=model,
-            settings=settings | changes,
+            settings=settings | changes, device=device,
         )  # fmt: skip
 
     return run
@@ -76,12 +76,14 @@ def train_explainer(t5, files):
 
 @pytest.fixture(scope="session")
 def train_answerer(t5, files):
-    def run(out, recipe="answerer", resume=False, model=None, data=None, **changes):
+    def run(
+        out, recipe="answerer", resume=False, model=None, data=None, device=toys.DEVICE, **changes
+    ):
         settings = {"backbone": str(t5), "precision": "float32", "batch_size": 32, "epochs": 1}
         settings |= {"validations": 1}
         return gumption.train(
             recipe, out, data=data or [files["check"], files["questions"]], resume=resume,
-            model=model, settings=settings | changes,
+            model=model, settings=settings | changes, device=device,
         )  # fmt: skip
 
     return run
@@ -97,7 +99,7 @@ def models(tmp_path_factory, train_explainer, train_answerer):
 
 @pytest.fixture(scope="session")
 def engine(models, files):
-    return gumption.Gumption(files["facts"], models, precision="float32")
+    return gumption.Gumption(files["facts"], models, toys.DEVICE, "float32")
 
 
 @pytest.fixture

@@ -146,7 +146,7 @@ def test_a_saved_and_reloaded_answerer_gives_the_same_outputs(engine, tmp_path):
     model = engine.answerer
     model.save(tmp_path / "again")
     queries = [model.queries.statement("He eats ice."), model.queries.question("Who?", list("ab"))]
-    assert reply(Answerer.load(tmp_path / "again", precision="float32"), queries) == reply(
+    assert reply(Answerer.load(tmp_path / "again", toys.DEVICE, "float32"), queries) == reply(
         model, queries
     )
 

@@ -77,13 +77,13 @@ def runs(gpt2, t5, tmp_path_factory):
 
 @pytest.fixture
 def setup(tmp_path, files):
-    return Setup(tmp_path / "results", tmp_path / "work", str(files["facts"]))
+    return Setup(tmp_path / "results", tmp_path / "work", str(files["facts"]), toys.DEVICE)
 
 
 @pytest.fixture(scope="module")
 def results(runs, files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("queue")
-    setup = Setup(folder / "results", folder / "work", str(files["facts"]))
+    setup = Setup(folder / "results", folder / "work", str(files["facts"]), toys.DEVICE)
     assert run_queue(list(runs.values()), [0], setup, perform) == []
     assert run_queue([runs["gpt2"], runs["csqa-prefix"]], [1], setup, perform) == []
     write_counts(setup.results, gumption.open_graph(setup.graph))
@@ -149,10 +149,11 @@ def test_finished_runs_are_skipped_and_changed_ones_are_not(results, runs, setup
 def test_a_stopped_run_goes_on_from_its_checkpoint(name, results, runs, setup, monkeypatch):
     run = replace(runs[name], changes={**runs[name].changes, "checkpoint_every": 1})
     taken, step = [], Stepper.step
+    warm_start = [0, 1] if name == "short-bridge" else []
 
     def stopping(self, number):
         taken.append(number)
-        if taken == [0, 1]:
+        if taken == [*warm_start, 0, 1]:
             raise KeyboardInterrupt
         return step(self, number)
 
@@ -168,7 +169,7 @@ def test_a_stopped_run_goes_on_from_its_checkpoint(name, results, runs, setup, m
     assert resumed == unbroken
     shutil.rmtree(setup.results)  # as if stopped between training and saving
     assert run_queue([run], [0], setup, perform) == []
-    assert taken == [0, 1, 1]
+    assert taken == [*warm_start, 0, 1, 1]
 
 
 def test_a_failed_run_does_not_stop_the_queue(runs, setup):
@@ -189,7 +190,7 @@ def test_a_baseline_learns_to_read_its_statement(kind, gpt2, files, tmp_path):
         kind=kind, data=["eg"], backbone=str(gpt2), width=32, layers=1, dropout=0, epochs=70,
         learning_rate=1e-2, validations=1, held_out=1,
     )  # fmt: skip
-    model = train_baseline(recipe, gumption.open_graph(files["facts"]), tmp_path, "cpu")
+    model = train_baseline(recipe, gumption.open_graph(files["facts"]), tmp_path, toys.DEVICE)
     found = model.explain([f"Ann eats {thing}." for thing in toys.THINGS])
     assert sum(map(str.startswith, found, toys.THINGS)) >= 6
 
@@ -236,6 +237,18 @@ def test_the_page_has_every_figure_and_plot(results, runs, tmp_path):
     plots = sorted(path.name for path in (tmp_path / "papers").iterdir())
     assert plots == ["concepts.png", "hops.png", "prefix-lengths.png"]
     assert all(f"(papers/{name})" in page for name in plots)
+
+
+@pytest.mark.parametrize("step", [7, 9])
+def test_the_page_says_when_compared_runs_kept_different_steps(results, runs, tmp_path, step):
+    for name, kept in {"csqa2-dscqa": 7, "csqa2-prefix": step}.items():
+        path = shutil.copytree(results / name, tmp_path / name) / "seed-0" / "settings.json"
+        record = records.read_record(path)
+        record["provenance"]["step"] = kept
+        records.write_record(path, record)
+    write_page(Figures(tmp_path, list(runs.values())), tmp_path / "papers.md")
+    said = f"step 7 of `csqa2-dscqa` and step {step} of `csqa2-prefix`"
+    assert (said in (tmp_path / "papers.md").read_text()) == (step != 7)
 
 
 def test_the_page_says_what_was_not_run(tmp_path):

@@ -124,7 +124,7 @@ def test_further_training_leaves_other_kinds_of_question_as_they_were(
 ):
     figures = train_answerer(tmp_path / "more", model=models[1], data=files["questions"])
     assert list(figures) == ["before: accuracy", "accuracy"]
-    more = gumption.Gumption(model=tmp_path / "more", precision="float32")
+    more = gumption.Gumption(model=tmp_path / "more", device=toys.DEVICE, precision="float32")
     assert more.check("He eats rock.") == engine.check("He eats rock.")
     assert more.answer("He never eats rock?") != engine.answer("He never eats rock?")
     names = [each["name"] for each in more.answerer.provenance["data"]]

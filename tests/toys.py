@@ -8,6 +8,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 CPU = torch.device("cpu")
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"  # where the tiny models train and run
 THINGS = {
     "rock": "hard", "soap": "bitter", "fire": "hot", "ice": "cold", "sand": "dry",
     "glass": "sharp", "mud": "dirty", "iron": "heavy",

@@ -97,6 +97,8 @@ class Gelu(nn.Module):
     """GELU's tanh form, written with a sigmoid: torch's own is several times slower on a CPU."""
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if not inputs.is_cpu:
+            return nn.functional.gelu(inputs, approximate="tanh")
         activated: Tensor = _Gelu.apply(inputs)  # type: ignore[no-untyped-call]
         return activated
 
@@ -113,8 +115,8 @@ class Dropout(nn.Dropout):
     """Dropout that gets four decisions from each random number: on a CPU, drawing is the cost."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not self.training or not self.p:
-            return input
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input)
         words = input.new_empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         draws = words.view(torch.int16)[: input.numel()].view(input.shape)
         kept = (draws >= round(self.p * 2**16) - 2**15).view(torch.uint8).to(input.dtype)

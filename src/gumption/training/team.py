@@ -1,5 +1,6 @@
 """The processes that train together, under `accelerate launch` or alone."""
 
+import os
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -14,7 +15,9 @@ class Team:
     """Each holds the whole model and takes its share of every batch. The first one writes."""
 
     def __init__(self, device: torch.device) -> None:
-        self.accelerator = Accelerator(cpu=device.type == "cpu", device_placement=False)
+        # Accelerate holds a process to its first device. One that is alone needs none from it.
+        alone = int(os.environ.get("WORLD_SIZE", 1)) == 1
+        self.accelerator = Accelerator(cpu=alone or device.type == "cpu", device_placement=False)
         self.size: int = self.accelerator.num_processes
         self.rank: int = self.accelerator.process_index
         self.leads = self.rank == 0
