@@ -1,6 +1,7 @@
 """A GPU, held to the CPU. Where there is one, the other tests' tiny models use it too."""
 
 import json
+import shutil
 
 import pytest
 import torch
@@ -33,9 +34,7 @@ def test_training_reaches_the_same_weights_on_both(
     still = {"dropout": 0, "concept_noise": 0}  # the two draw different random numbers
     if recipe == "bridge-paper":
         config = json.loads((gpt2 / "config.json").read_text())
-        (backbone := tmp_path / "gpt2").mkdir()
-        for file in gpt2.iterdir():
-            (backbone / file.name).write_bytes(file.read_bytes())
+        backbone = shutil.copytree(gpt2, tmp_path / "gpt2")
         config |= dict.fromkeys(["attn_pdrop", "embd_pdrop", "resid_pdrop"], 0)
         (backbone / "config.json").write_text(json.dumps(config))
         still |= {"backbone": str(backbone), "learning_rate": 1e-3}
