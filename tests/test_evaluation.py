@@ -202,6 +202,13 @@ def test_answers_go_by_text_or_letter_and_are_split_by_skill(questions):
         gumption.score([7, 8, 9, 10], questions)
 
 
+def test_yes_and_no_may_be_written_as_in_training_files(questions):
+    for right, wrong in ["yn", "TF", "10"]:
+        scored = [gumption.score(["A", "B", "A", each], questions) for each in (right, wrong)]
+        assert values(scored[0])["accuracy"] - values(scored[1])["accuracy"] == 25
+        assert not any("none of their choices" in note for each in scored for note in each.notes)
+
+
 def test_statements_take_probabilities_words_or_a_choice_in_each_pair(tmp_path, monkeypatch):
     (folder := tmp_path / "comve/dev").mkdir(parents=True)
     lines(folder / "subtaskA_dev_data.csv", ["id,sent0,sent1", "1,a,b", "2,c,d", "3,e,f"])
