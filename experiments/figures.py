@@ -29,8 +29,12 @@ class Figures:
 
     def gain(self, name: str, over: str) -> dict[str, Difference]:
         """One run less another, over the seeds that both have."""
-        seeds = [seed for seed in self.seeds[name] if seed in self.seeds[over]]
+        seeds = self.shared_seeds(name, over)
         return compare(*(self._averaged(n, records.PREDICTIONS, seeds) for n in (name, over)))
+
+    def shared_seeds(self, *names: str) -> list[int]:
+        """The seeds that all these runs have finished."""
+        return sorted(set.intersection(*(set(self.seeds[name]) for name in names)))
 
     def trivial(self, name: str) -> dict[str, Figure]:
         """Copying, or the majority answer, on a run's data."""

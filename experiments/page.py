@@ -88,10 +88,14 @@ def _measured_on(figures: Figures, names: list[str]) -> Parts:
 
 def _unequal_steps(figures: Figures, *names: str) -> Parts:
     """A warning, if runs that are compared kept their best models at different steps."""
+    seeds = figures.shared_seeds(*names)
     steps = {
-        name: ", ".join(str(own["provenance"]["step"]) for own in saved)
+        name: ", ".join(
+            str(own["provenance"]["step"])
+            for own in figures.saved(name, "settings.json")
+            if own["recipe"]["seed"] in seeds
+        )
         for name in names
-        if (saved := figures.saved(name, "settings.json"))
     }
     if len(set(steps.values())) > 1:
         kept = " and ".join(f"step {own} of `{name}`" for name, own in steps.items())
