@@ -18,8 +18,7 @@ from gumption.backbone.linear import GatedGelu, Linear, Norm
 from gumption.backbone.workers import BatchSize, map_batches
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_attention_in_place_equals_padded_attention(seed):
+def random_attention(seed):
     torch.manual_seed(seed)
     draw = random.Random(seed)
     heads, size = draw.choice([(3, 5), (4, 64), (16, 8)])
@@ -29,10 +28,27 @@ def test_attention_in_place_equals_padded_attention(seed):
     bias[0, 1:] = -torch.inf
     queries = torch.randn(sum(asking.lengths), 3 * heads * size)
     pool = torch.randn(20, 2 * heads * size).to(torch.bfloat16 if seed % 2 else torch.float32)
-    pattern = Pattern(asking, seen, bias)
-    found, wanted = pattern.attend(queries, pool), pattern.attend_padded(queries, pool)
+    return Pattern(asking, seen, bias), queries, pool
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_attention_in_place_equals_padded_attention(seed):
+    pattern, *inputs = random_attention(seed)
+    found, wanted = pattern.attend(*inputs), pattern.attend_padded(*inputs)
     assert_close(found, wanted, atol=1e-4, rtol=1e-4)
     assert not torch.equal(found, wanted)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_attention_in_place_has_the_gradients_of_padded_attention(seed, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)  # with many, both would be padded
+    pattern, *inputs = random_attention(seed)
+    inputs = [each.float().requires_grad_() for each in inputs]
+    outputs = pattern.attend(*inputs), pattern.attend_padded(*inputs)
+    slope = torch.randn_like(outputs[0])
+    found, wanted = (torch.autograd.grad(each, inputs, slope) for each in outputs)
+    assert_close(found, wanted, atol=1e-4, rtol=1e-4)
+    assert not torch.equal(found[1], wanted[1])
 
 
 @needs_int8

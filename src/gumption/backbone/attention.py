@@ -6,6 +6,7 @@ A pool is [rows, 2·H·D].
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from gumption.backbone import kernels
 from gumption.backbone.layout import Layout
 
 _FEW_PAIRS = 64 * 64  # for longer sequences, torch's matrix products repay their copying
+_FEW_KEYS = 110  # the same in training, for keys times threads: torch uses all, and our kernel one
 _ROOM = 8  # steps that a cache grows by
 
 
@@ -27,23 +29,30 @@ class Pattern:
     def __init__(self, layout: Layout, seen: Tensor, bias: Tensor) -> None:
         self._layout, self._seen, self._bias = layout, seen, bias.contiguous()
         self._arrays = None
-        if bias.is_cpu and not bias.requires_grad and bias[..., 0].numel() <= _FEW_PAIRS:
+        if bias.is_cpu and not bias.requires_grad:
             self._arrays = np.cumsum([0, *layout.lengths]), seen.numpy(), self._bias.numpy()
 
     def attend(self, queries: Tensor, pool: Tensor) -> Tensor:
         """[N, H·D]. Any further columns of `queries` are ignored."""
-        if self._arrays is None or queries.requires_grad or pool.requires_grad:
+        trained = queries.requires_grad or pool.requires_grad
+        if self._arrays is None or not (self._has_few_keys if trained else self._has_few_pairs):
             return self.attend_padded(queries, pool)
-        starts, seen, bias = self._arrays
-        width = pool.shape[1] // 2
-        mixed = queries.new_empty(queries.shape[0], width)  # torch aligns it to a cache line
-        rows = (pool.view(torch.int16) if pool.dtype == torch.bfloat16 else pool).numpy()
-        attend = kernels.attention(width // bias.shape[2])
-        attend(queries.numpy(), starts, rows, seen, bias, mixed.numpy())
+        if not trained:
+            return _attend(queries, pool, self._arrays)
+        mixed: Tensor = _Attend.apply(queries, pool.float(), self._arrays)  # type: ignore[no-untyped-call]
         return mixed
 
+    @cached_property
+    def _has_few_pairs(self) -> bool:
+        return self._bias[..., 0].numel() <= _FEW_PAIRS
+
+    @cached_property
+    def _has_few_keys(self) -> bool:
+        keys = int((self._seen >= 0).sum()) / len(self._seen)
+        return keys * torch.get_num_threads() <= _FEW_KEYS
+
     def attend_padded(self, queries: Tensor, pool: Tensor) -> Tensor:
-        """`attend`, differentiable and for any device."""
+        """`attend`, for any device and length, and for a bias that is trained."""
         layout, heads = self._layout, self._bias.shape[2]
         asked = layout.pad(queries[:, : pool.shape[1] // 2]).unflatten(2, (heads, -1))
         pairs = pool.index_select(0, self._seen.clamp_min(0).flatten()).float()
@@ -57,6 +66,33 @@ class Pattern:
     def _mask(self) -> Tensor:
         hidden = torch.where(self._seen < 0, -torch.inf, 0.0)[:, None, None]
         return (self._bias.permute(2, 0, 1) + hidden).contiguous()
+
+
+def _attend(queries: Tensor, pool: Tensor, arrays: Sequence[kernels.Array]) -> Tensor:
+    starts, seen, bias = arrays
+    width = pool.shape[1] // 2
+    mixed = queries.new_empty(queries.shape[0], width)  # torch aligns it to a cache line
+    rows = (pool.view(torch.int16) if pool.dtype == torch.bfloat16 else pool).numpy()
+    attend = kernels.attention(width // bias.shape[2])
+    attend(queries.numpy(), starts, rows, seen, bias, mixed.numpy())
+    return mixed
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, pool: Tensor, arrays: Sequence[kernels.Array]) -> Tensor:
+        ctx.arrays = arrays
+        ctx.save_for_backward(queries, pool)
+        return _attend(queries, pool, arrays)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        (queries, pool), (starts, seen, bias) = ctx.saved_tensors, ctx.arrays
+        of_queries, of_pool = torch.zeros_like(queries), torch.zeros_like(pool)
+        gradients = (each.numpy() for each in (gradient.contiguous(), of_queries, of_pool))
+        differentiate = kernels.attention_gradients(gradient.shape[1] // bias.shape[2])
+        differentiate(queries.numpy(), starts, pool.numpy(), seen, bias, *gradients)
+        return of_queries, of_pool, None
 
 
 class Past:
