@@ -19,6 +19,7 @@ Parts = Iterator[str]  # paragraphs
 _MAIN = ("bleu4", "concept_f1")
 _SETS = [data.upper() for data in QUESTION_SETS]
 _NOT_RUN = "Not run."
+_DSCQA_BUDGETS = ["csqa2-dscqa", "csqa-dscqa", "csqa2-small-dscqa", "csqa2-small-fine-tuning"]
 _GRAPHS = {"english-subset.tsv.gz": "the ConceptNet subset", "conceptnet": "ConceptNet 5.7"}
 _COMPONENTS = {
     "no-context": "The context embedding",
@@ -52,9 +53,7 @@ def write_page(figures: Figures, page: Path) -> None:
         "bao_table_4": _bao_table_4(figures),
         "bao_table_5": _bao_table_5(figures),
         "bao_figure_3": _bao_figure_3(figures, plots / "prefix-lengths.png"),
-        "bao_settings": _settings(
-            figures, "dscqa-paper", ["csqa2-dscqa", "csqa2-small-dscqa", "csqa2-small-fine-tuning"]
-        ),
+        "bao_settings": _settings(figures, "dscqa-paper", _DSCQA_BUDGETS),
         "runs": _runs(figures),
     }
     template = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))

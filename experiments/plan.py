@@ -39,6 +39,10 @@ FINE_TUNING = NO_SKILLS | {"general_prefix": 0, "fine_tune": True}
 PREFIX_LENGTHS = (2, 5, 10)
 
 _SHORT_BRIDGE = {"epochs": 0.65, "validations": 1, "held_out": 100}
+_QUESTION_BUDGETS: dict[str, Settings] = {
+    "csqa2": {},
+    "csqa": {"epochs": 3.5, "learning_rate": 2e-3},
+}
 _SMALL_T5 = {
     "backbone": "google-t5/t5-base",
     "sentence_encoder": "sentence-transformers/all-MiniLM-L6-v2",
@@ -87,8 +91,9 @@ def _headlines(paper: bool) -> Iterator[Run]:
     yield Run("bridge", bridge, "eg", 70, concept_counts=CONCEPT_COUNTS)
     yield Run("gpt2", bridge, "eg", 35, NO_CONCEPTS)
     for data in QUESTION_SETS:
-        yield Run(f"{data}-dscqa", dscqa, data, 55)
-        yield Run(f"{data}-prefix", dscqa, data, 40, NO_SKILLS)
+        budget = {} if paper else _QUESTION_BUDGETS[data]
+        yield Run(f"{data}-dscqa", dscqa, data, 40, budget)
+        yield Run(f"{data}-prefix", dscqa, data, 30, {**budget, **NO_SKILLS})
 
 
 def _short_bridge(paper: bool) -> Iterator[Run]:
@@ -100,7 +105,7 @@ def _short_bridge(paper: bool) -> Iterator[Run]:
 
 
 def _small_dscqa(paper: bool) -> Iterator[Run]:
-    base, budget = ("dscqa-paper", {}) if paper else ("dscqa-cpu", _SMALL_T5)
+    base = "dscqa-paper" if paper else "dscqa-cpu"
     rate = {} if paper else {"learning_rate": _FINE_TUNING_RATE}
     variants: dict[str, Settings] = {
         "dscqa": {},
@@ -112,6 +117,7 @@ def _small_dscqa(paper: bool) -> Iterator[Run]:
     }
     for group in (variants | DSCQA_ABLATIONS, lengths):
         for data in QUESTION_SETS:
+            budget = {} if paper else {**_QUESTION_BUDGETS[data], **_SMALL_T5}
             for name, changes in group.items():
                 minutes = 15 if name == "fine-tuning" else 10
                 yield Run(f"{data}-small-{name}", base, data, minutes, {**budget, **changes})
