@@ -38,7 +38,7 @@ DSCQA_ABLATIONS: dict[str, Settings] = {
 FINE_TUNING = NO_SKILLS | {"general_prefix": 0, "fine_tune": True}
 PREFIX_LENGTHS = (2, 5, 10)
 
-_SHORT_BRIDGE = {"epochs": 0.65, "validations": 1, "held_out": 100}
+_SHORT_BRIDGE = {"epochs": 0.5, "validations": 1, "held_out": 100}
 _QUESTION_BUDGETS: dict[str, Settings] = {
     "csqa2": {},
     "csqa": {"epochs": 3.5, "learning_rate": 2e-3},
@@ -46,10 +46,10 @@ _QUESTION_BUDGETS: dict[str, Settings] = {
 _SMALL_T5 = {
     "backbone": "google-t5/t5-base",
     "sentence_encoder": "sentence-transformers/all-MiniLM-L6-v2",
-    "epochs": 1.8,
     "validations": 1,
     "held_out": 200,
 }
+_SMALL_EPOCHS = {"csqa2": 3, "csqa": 1.5}  # CSQA2 learns at a lower rate
 _FINE_TUNING_RATE = 2e-4
 
 
@@ -117,7 +117,8 @@ def _small_dscqa(paper: bool) -> Iterator[Run]:
     }
     for group in (variants | DSCQA_ABLATIONS, lengths):
         for data in QUESTION_SETS:
-            budget = {} if paper else {**_QUESTION_BUDGETS[data], **_SMALL_T5}
+            small = {**_QUESTION_BUDGETS[data], **_SMALL_T5, "epochs": _SMALL_EPOCHS[data]}
+            budget = {} if paper else small
             for name, changes in group.items():
                 minutes = 15 if name == "fine-tuning" else 10
                 yield Run(f"{data}-small-{name}", base, data, minutes, {**budget, **changes})
