@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gumption.backbone import kernels
+from gumption.backbone.kernels.attention import attention, attention_gradients
+from gumption.backbone.kernels.common import Array
 from gumption.backbone.layout import Layout
 
 _FEW_PAIRS = 64 * 64  # for longer sequences, torch's matrix products repay their copying
@@ -68,19 +69,19 @@ class Pattern:
         return (self._bias.permute(2, 0, 1) + hidden).contiguous()
 
 
-def _attend(queries: Tensor, pool: Tensor, arrays: Sequence[kernels.Array]) -> Tensor:
+def _attend(queries: Tensor, pool: Tensor, arrays: Sequence[Array]) -> Tensor:
     starts, seen, bias = arrays
     width = pool.shape[1] // 2
     mixed = queries.new_empty(queries.shape[0], width)  # torch aligns it to a cache line
     rows = (pool.view(torch.int16) if pool.dtype == torch.bfloat16 else pool).numpy()
-    attend = kernels.attention(width // bias.shape[2])
+    attend = attention(width // bias.shape[2])
     attend(queries.numpy(), starts, rows, seen, bias, mixed.numpy())
     return mixed
 
 
 class _Attend(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, queries: Tensor, pool: Tensor, arrays: Sequence[kernels.Array]) -> Tensor:
+    def forward(ctx: Any, queries: Tensor, pool: Tensor, arrays: Sequence[Array]) -> Tensor:
         ctx.arrays = arrays
         ctx.save_for_backward(queries, pool)
         return _attend(queries, pool, arrays)
@@ -90,7 +91,7 @@ class _Attend(torch.autograd.Function):
         (queries, pool), (starts, seen, bias) = ctx.saved_tensors, ctx.arrays
         of_queries, of_pool = torch.zeros_like(queries), torch.zeros_like(pool)
         gradients = (each.numpy() for each in (gradient.contiguous(), of_queries, of_pool))
-        differentiate = kernels.attention_gradients(gradient.shape[1] // bias.shape[2])
+        differentiate = attention_gradients(gradient.shape[1] // bias.shape[2])
         differentiate(queries.numpy(), starts, pool.numpy(), seen, bias, *gradients)
         return of_queries, of_pool, None
 

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gumption.backbone import kernels
+from gumption.backbone.kernels.common import Array
+from gumption.backbone.kernels.rows import finish_rows, quantize_rows
 from gumption.backbone.linear import GatedGelu, Linear, Norm, Update
 
 _NO_ROW, _NO_ROWS = np.empty(0, np.float32), np.empty((0, 0), np.float32)
@@ -73,7 +74,7 @@ class _Matrix:
         down, up = (_array(update[0]), _array(update[1])) if update else (_NO_ROWS, _NO_ROWS)
         weight, epsilon = (_array(norm.weight), norm.epsilon) if norm else (_NO_ROW, 0.0)
         zero = 128 if plain is None else 0  # packed products are fast only on unsigned inputs
-        quantized, scales, low = kernels.quantize_rows(
+        quantized, scales, low = quantize_rows(
             _array(inputs.contiguous()), weight, epsilon, down, self._input_scale, zero
         )
         if plain is None:
@@ -84,11 +85,11 @@ class _Matrix:
         else:
             product = torch._int_mm(torch.from_numpy(quantized.view(np.int8)), plain) * self._scale
         added = _NO_ROWS if residual is None else _array(residual)
-        kernels.finish_rows(product.numpy(), scales, low, up, added)
+        finish_rows(product.numpy(), scales, low, up, added)
         return product
 
 
-def _array(tensor: Tensor) -> kernels.Array:
+def _array(tensor: Tensor) -> Array:
     return tensor.numpy(force=True)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gumption.backbone.kernels import GELU_CUBIC, GELU_LINEAR
+from gumption.backbone.kernels.rows import GELU_CUBIC, GELU_LINEAR
 
 Update = tuple[Tensor, Tensor]  # [rank, inputs] and [rank, outputs]
 
