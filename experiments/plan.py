@@ -49,7 +49,7 @@ _SMALL_T5 = {
     "validations": 1,
     "held_out": 200,
 }
-_SMALL_EPOCHS = {"csqa2": 3, "csqa": 1.5}  # CSQA2 learns at a lower rate
+_SMALL_EPOCHS = {"csqa2": 2.5, "csqa": 1.5}  # CSQA2 learns at a lower rate
 _FINE_TUNING_RATE = 2e-4
 
 
