@@ -19,7 +19,9 @@ Parts = Iterator[str]  # paragraphs
 _MAIN = ("bleu4", "concept_f1")
 _SETS = [data.upper() for data in QUESTION_SETS]
 _NOT_RUN = "Not run."
-_DSCQA_BUDGETS = ["csqa2-dscqa", "csqa-dscqa", "csqa2-small-dscqa", "csqa2-small-fine-tuning"]
+_DSCQA_BUDGETS = [
+    f"{data}-{name}" for name in ("dscqa", "small-dscqa") for data in QUESTION_SETS
+] + ["csqa-small-fine-tuning"]
 _GRAPHS = {"english-subset.tsv.gz": "the ConceptNet subset", "conceptnet": "ConceptNet 5.7"}
 _COMPONENTS = {
     "no-context": "The context embedding",

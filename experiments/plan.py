@@ -92,16 +92,16 @@ def _headlines(paper: bool) -> Iterator[Run]:
     yield Run("gpt2", bridge, "eg", 35, NO_CONCEPTS)
     for data in QUESTION_SETS:
         budget = {} if paper else _QUESTION_BUDGETS[data]
-        yield Run(f"{data}-dscqa", dscqa, data, 40, budget)
-        yield Run(f"{data}-prefix", dscqa, data, 30, {**budget, **NO_SKILLS})
+        yield Run(f"{data}-dscqa", dscqa, data, 45, budget)
+        yield Run(f"{data}-prefix", dscqa, data, 35, {**budget, **NO_SKILLS})
 
 
 def _short_bridge(paper: bool) -> Iterator[Run]:
     base, budget = ("bridge-paper", {}) if paper else ("bridge-cpu", _SHORT_BRIDGE)
     for name, changes in {"bridge": {}, "gpt2": NO_CONCEPTS, **BRIDGE_ABLATIONS}.items():
-        yield Run(f"short-{name}", base, "eg", 15, {**budget, **changes})
+        yield Run(f"short-{name}", base, "eg", 13, {**budget, **changes})
     for name, changes in BASELINES.items():
-        yield Run(name, name, "eg", 15, changes)
+        yield Run(name, name, "eg", 12, changes)
 
 
 def _small_dscqa(paper: bool) -> Iterator[Run]:
@@ -120,5 +120,5 @@ def _small_dscqa(paper: bool) -> Iterator[Run]:
             small = {**_QUESTION_BUDGETS[data], **_SMALL_T5, "epochs": _SMALL_EPOCHS[data]}
             budget = {} if paper else small
             for name, changes in group.items():
-                minutes = 15 if name == "fine-tuning" else 10
+                minutes = 15 if name == "fine-tuning" else 6
                 yield Run(f"{data}-small-{name}", base, data, minutes, {**budget, **changes})

@@ -29,10 +29,12 @@ def finding(subject: str, metric: str, gain: Difference | None) -> str:
     """A list item on what `subject`, such as a component, does to a metric."""
     if gain is None:
         return f"- {subject}, {METRICS[metric]}: {NOT_RUN}."
-    if gain.inside_noise:
-        verdict = f"the {'gain' if gain.value > 0 else 'difference'} is inside the noise"
+    if gain.value > 0:
+        verdict = "the gain is inside the noise" if gain.inside_noise else "it helps"
+    elif gain.inside_noise:
+        verdict = "it shows no gain, and the difference is inside the noise"
     else:
-        verdict = "it helps" if gain.value > 0 else "it does not help, and scores lower"
+        verdict = "it does not help, and scores lower"
     size = f"{gain.value:+.1f} [{gain.low:+.1f}, {gain.high:+.1f}], p = {gain.p:.2g}"
     return f"- {subject}, {METRICS[metric]}: {verdict} ({size})."
 

@@ -269,6 +269,7 @@ def test_findings_claim_only_what_the_figures_show():
     assert "it helps" in said(2, 1, 3, 0.01)
     assert "the gain is inside the noise" in said(2, -1, 5, 0.2)
     assert "the gain is inside the noise" in said(2, 0.1, 4, 0.06)
+    assert "no gain, and the difference is inside the noise" in said(-1, -3, 1, 0.3)
     assert "does not help" in said(-2, -3, -1, 0.01)
     ours = Figure(16, 15, 17, "")
     assert "not reached" in words.target("", "bleu4", ours, 17.1)
