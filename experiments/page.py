@@ -20,8 +20,10 @@ _MAIN = ("bleu4", "concept_f1")
 _SETS = [data.upper() for data in QUESTION_SETS]
 _NOT_RUN = "Not run."
 _DSCQA_BUDGETS = [
-    f"{data}-{name}" for name in ("dscqa", "small-dscqa") for data in QUESTION_SETS
-] + ["csqa-small-fine-tuning"]
+    f"{data}-{name}"
+    for name in ("dscqa", "small-dscqa", "small-fine-tuning")
+    for data in QUESTION_SETS
+]
 _GRAPHS = {"english-subset.tsv.gz": "the ConceptNet subset", "conceptnet": "ConceptNet 5.7"}
 _COMPONENTS = {
     "no-context": "The context embedding",

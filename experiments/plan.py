@@ -51,6 +51,8 @@ _SMALL_T5 = {
 }
 _SMALL_EPOCHS = {"csqa2": 2.5, "csqa": 1.5}  # CSQA2 learns at a lower rate
 _FINE_TUNING_RATE = 2e-4
+_PREFIX_MINUTES = {"csqa2": 9, "csqa": 6}
+_FINE_TUNING_MINUTES = {"csqa2": 25, "csqa": 15}
 
 
 @dataclass(frozen=True)
@@ -120,5 +122,5 @@ def _small_dscqa(paper: bool) -> Iterator[Run]:
             small = {**_QUESTION_BUDGETS[data], **_SMALL_T5, "epochs": _SMALL_EPOCHS[data]}
             budget = {} if paper else small
             for name, changes in group.items():
-                minutes = 15 if name == "fine-tuning" else 6
+                minutes = (_FINE_TUNING_MINUTES if name == "fine-tuning" else _PREFIX_MINUTES)[data]
                 yield Run(f"{data}-small-{name}", base, data, minutes, {**budget, **changes})

@@ -99,7 +99,7 @@ def differences(name, other):
 def test_the_plan_starts_with_six_headline_runs_and_fits_twelve_hours():
     assert [run.data for run in plan()[:6]] == ["eg", "eg", "csqa2", "csqa2", "csqa", "csqa"]
     slow = [run.name for n, run in enumerate(plan()) if run.minutes > (60 if n < 6 else 15)]
-    assert slow == ["bridge"]  # the one run known to overshoot its hour
+    assert slow == ["bridge", "csqa2-small-fine-tuning"]  # the runs known to overshoot
     assert sum(run.minutes for run in plan()) <= 12 * 60
     assert len(RUNS) == len(plan())
 
